@@ -1,0 +1,12 @@
+//! Keelson is a search store that speaks Elasticsearch's REST API.
+//!
+//! The REST API and the command line are its interfaces. This library exists so that the binary
+//! and the simulator can start the same node. `docs/architecture.md` is the map of its modules.
+
+mod error;
+mod platform;
+mod transport;
+
+pub use error::Error;
+#[doc(hidden)]
+pub use platform::{Disk, DiskFile, DiskLock};

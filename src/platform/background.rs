@@ -1,0 +1,54 @@
+//! Tasks and jobs that end together.
+
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::Pool;
+use crate::error::Result;
+
+/// The work that one part of the node has in progress. Once [`Background::stop`] returns, none of
+/// it touches a file any more, so a successor may open the same folder.
+#[derive(Clone, Default)]
+pub(crate) struct Background {
+    stopping: CancellationToken,
+    running: TaskTracker,
+}
+
+impl Background {
+    /// Runs `task` until it ends or is stopped.
+    pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        let task = self.stopping.clone().run_until_cancelled_owned(task);
+        tokio::spawn(self.running.track_future(task));
+    }
+
+    /// [`Pool::run`], for a job that a stop has to wait for.
+    pub async fn run<T: Send + 'static>(
+        &self,
+        pool: &Pool,
+        job: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let running = self.running.token();
+        pool.run(move || {
+            let _running = running;
+            job()
+        })
+        .await
+    }
+
+    /// Lets a long job give up early.
+    pub fn is_stopping(&self) -> bool {
+        self.stopping.is_cancelled()
+    }
+
+    /// Cancels the tasks, without waiting for them.
+    pub fn cancel(&self) {
+        self.stopping.cancel();
+    }
+
+    /// Cancels the tasks, and waits for them and for the jobs that have started.
+    pub async fn stop(&self) {
+        self.cancel();
+        self.running.close();
+        self.running.wait().await;
+    }
+}

@@ -1,0 +1,54 @@
+//! The file operations that a node may use, and what each promises across a power cut.
+
+use std::io;
+use std::path::Path;
+
+use bytes::Bytes;
+
+/// A file system. Calls block, so they belong on a worker pool.
+///
+/// A power cut may undo, in any order and in part, every write since its file's last sync, and
+/// every creation, rename and removal since its folder's last sync. A rename is never half done.
+pub trait Disk: Send + Sync + 'static {
+    /// Creates an empty file. Fails if the name is taken.
+    fn create(&self, path: &Path) -> io::Result<Box<dyn DiskFile>>;
+
+    /// The whole of a file that nothing writes to any more. The bytes outlive its removal.
+    fn map(&self, path: &Path) -> io::Result<Bytes>;
+
+    /// Makes a file's content durable, but not its name.
+    fn sync_file(&self, path: &Path) -> io::Result<()>;
+
+    /// Renames a file within its folder, replacing any file called `to`.
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
+
+    fn remove_file(&self, path: &Path) -> io::Result<()>;
+
+    /// Creates one folder. Fails if it exists, or if its parent doesn't.
+    fn create_folder(&self, path: &Path) -> io::Result<()>;
+
+    /// Removes a folder and all that it holds.
+    fn remove_folder(&self, path: &Path) -> io::Result<()>;
+
+    /// The names in a folder, in no particular order.
+    fn list(&self, path: &Path) -> io::Result<Vec<String>>;
+
+    /// Makes the names in a folder durable.
+    fn sync_folder(&self, path: &Path) -> io::Result<()>;
+
+    /// Locks a file, creating it if need be. Fails with `WouldBlock` if it is locked already.
+    fn lock(&self, path: &Path) -> io::Result<DiskLock>;
+}
+
+/// A file that is open for writing.
+pub trait DiskFile: Send {
+    /// Writes all of `bytes`. After an error, any part of them may have been written.
+    fn write_at(&mut self, offset: u64, bytes: &[u8]) -> io::Result<()>;
+
+    /// Makes the content durable. After an error, unsynced writes may be lost for good even though
+    /// they can still be read and a later sync succeeds.
+    fn sync(&mut self) -> io::Result<()>;
+}
+
+/// Holds a lock until it is dropped, or its process ends.
+pub type DiskLock = Box<dyn Send + Sync>;
