@@ -5,8 +5,11 @@
 
 mod error;
 mod platform;
+mod settings;
 mod transport;
+mod wildcard;
 
 pub use error::Error;
 #[doc(hidden)]
 pub use platform::{Disk, DiskFile, DiskLock};
+pub use settings::NodeSettings as Settings;

@@ -1,0 +1,305 @@
+//! The settings of an index.
+//!
+//! What is stored, sent and shown is the text that the user gave. The typed fields are worked out
+//! from that text and the defaults each time that it changes.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::index_definitions::{DEFINITIONS, REPLICAS, ROUTING_SHARDS, SHARDS, definition};
+use super::units::invalid_value;
+use crate::error::{Error, Result};
+use crate::wildcard;
+
+/// Values by the full, dotted names of their settings.
+type Texts = BTreeMap<String, String>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Durability {
+    /// The translog is synced before a write is answered.
+    Request,
+    /// The translog is synced every `sync_interval`.
+    Async,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "Texts", try_from = "Texts")]
+pub(crate) struct IndexSettings {
+    pub number_of_shards: u32,
+    /// The size of the space that routing values hash into: a multiple of `number_of_shards`.
+    pub number_of_routing_shards: u32,
+    pub routing_partition_size: u32,
+    pub number_of_replicas: u32,
+    /// Whether wildcards pass over the index.
+    pub hidden: bool,
+    /// Never zero.
+    pub refresh_interval: Option<Duration>,
+    pub durability: Durability,
+    pub sync_interval: Duration,
+    pub flush_threshold_bytes: u64,
+    /// How long the version of a deleted document is remembered.
+    pub gc_deletes: Duration,
+    pub max_result_window: usize,
+    pub max_terms_count: usize,
+    pub max_docvalue_fields: usize,
+    pub total_fields_limit: usize,
+    pub depth_limit: usize,
+    pub coerce: bool,
+    pub ignore_malformed: bool,
+    given: Texts,
+}
+
+impl IndexSettings {
+    /// The settings of a new index, from the `settings` object of a request.
+    pub fn from_json(json: Value) -> Result<IndexSettings> {
+        let values = SettingsUpdate::from_json(json)?.values.into_iter();
+        values.filter_map(|(name, text)| Some((name, text?))).collect::<Texts>().try_into()
+    }
+
+    /// With `preserve_existing`, only settings that have no value yet are changed.
+    pub fn updated(
+        &self,
+        update: &SettingsUpdate,
+        preserve_existing: bool,
+    ) -> Result<IndexSettings> {
+        let mut given = self.given.clone();
+        for (name, text) in &update.values {
+            if !definition(name)?.dynamic {
+                return Err(Error::illegal_argument(format!(
+                    "Can't update non dynamic setting [{name}]: it is fixed when an index is created"
+                )));
+            }
+            if preserve_existing && given.contains_key(name) {
+                continue;
+            }
+            match text {
+                Some(text) => given.insert(name.clone(), text.clone()),
+                None => given.remove(name),
+            };
+        }
+        given.try_into()
+    }
+
+    /// The settings that were given, as they were written, and the numbers of shards and replicas.
+    pub fn given(&self) -> &Texts {
+        &self.given
+    }
+
+    /// The values of all other settings.
+    pub fn defaults(&self) -> Texts {
+        let unset = DEFINITIONS.iter().filter(|setting| !self.given.contains_key(setting.name));
+        let defaults = unset.map(|setting| match setting.name {
+            ROUTING_SHARDS => (setting.name.to_owned(), self.number_of_routing_shards.to_string()),
+            _ => (setting.name.to_owned(), setting.default.to_owned()),
+        });
+        defaults.collect()
+    }
+
+    /// A place for the definitions to fill in.
+    fn blank() -> IndexSettings {
+        IndexSettings {
+            number_of_shards: 0,
+            number_of_routing_shards: 0,
+            routing_partition_size: 0,
+            number_of_replicas: 0,
+            hidden: false,
+            refresh_interval: None,
+            durability: Durability::Request,
+            sync_interval: Duration::ZERO,
+            flush_threshold_bytes: 0,
+            gc_deletes: Duration::ZERO,
+            max_result_window: 0,
+            max_terms_count: 0,
+            max_docvalue_fields: 0,
+            total_fields_limit: 0,
+            depth_limit: 0,
+            coerce: false,
+            ignore_malformed: false,
+            given: Texts::new(),
+        }
+    }
+
+    fn assign(&mut self, name: &str, text: &str) -> Result<()> {
+        (definition(name)?.assign)(self, text)
+            .map_err(|problem| invalid_value(name, text, &problem))
+    }
+
+    fn check_routing(&self) -> Result<()> {
+        let (shards, routing_shards) = (self.number_of_shards, self.number_of_routing_shards);
+        if !routing_shards.is_multiple_of(shards) {
+            return Err(Error::illegal_argument(format!(
+                "[{ROUTING_SHARDS}] is [{routing_shards}], which is not a multiple of \
+                 [{SHARDS}] [{shards}]"
+            )));
+        }
+        let partition = self.routing_partition_size;
+        if partition > 1 && partition >= routing_shards {
+            return Err(Error::illegal_argument(format!(
+                "[index.routing_partition_size] is [{partition}], which is not less than \
+                 [{ROUTING_SHARDS}] [{routing_shards}]"
+            )));
+        }
+        Ok(())
+    }
+}
+
+impl Default for IndexSettings {
+    fn default() -> IndexSettings {
+        Texts::new().try_into().expect("the defaults are valid")
+    }
+}
+
+impl TryFrom<Texts> for IndexSettings {
+    type Error = Error;
+
+    fn try_from(mut given: Texts) -> Result<IndexSettings> {
+        let mut settings = IndexSettings::blank();
+        for setting in DEFINITIONS {
+            (setting.assign)(&mut settings, setting.default)?;
+        }
+        for (name, text) in &given {
+            settings.assign(name, text)?;
+        }
+        if !given.contains_key(ROUTING_SHARDS) {
+            settings.number_of_routing_shards = default_routing_shards(settings.number_of_shards);
+        }
+        settings.check_routing()?;
+        given.insert(SHARDS.to_owned(), settings.number_of_shards.to_string());
+        given.insert(REPLICAS.to_owned(), settings.number_of_replicas.to_string());
+        Ok(IndexSettings { given, ..settings })
+    }
+}
+
+impl From<IndexSettings> for Texts {
+    fn from(settings: IndexSettings) -> Texts {
+        settings.given
+    }
+}
+
+/// Doubles the number of shards as often as stays within 1024, and at least once. Documents are
+/// placed by the result, so it can never change.
+fn default_routing_shards(shards: u32) -> u32 {
+    shards << 10_u32.saturating_sub(shards.next_power_of_two().ilog2()).max(1)
+}
+
+/// New values for some settings, each of them known and valid by itself.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct SettingsUpdate {
+    /// `None` goes back to the default.
+    values: BTreeMap<String, Option<String>>,
+}
+
+impl SettingsUpdate {
+    /// Takes nested or dotted names, with or without their `index.` prefix.
+    pub fn from_json(json: Value) -> Result<SettingsUpdate> {
+        let Value::Object(members) = json else {
+            return Err(Error::illegal_argument("[settings] must be an object"));
+        };
+        let mut update = SettingsUpdate::default();
+        let mut resets = Vec::new();
+        let mut pending: Vec<_> = members.into_iter().rev().collect();
+        while let Some((key, value)) = pending.pop() {
+            let name = if key.starts_with("index.") { key.clone() } else { format!("index.{key}") };
+            match value {
+                Value::Object(members) => {
+                    let members = members.into_iter().rev();
+                    pending.extend(members.map(|(inner, value)| (format!("{key}.{inner}"), value)));
+                }
+                Value::Null if wildcard::is_pattern(&name) => resets.push(name),
+                Value::Null => update.insert(name, None)?,
+                Value::String(text) => update.insert(name, Some(text))?,
+                other => update.insert(name, Some(other.to_string()))?,
+            }
+        }
+        for setting in DEFINITIONS.iter().filter(|setting| setting.dynamic) {
+            if resets.iter().any(|pattern| wildcard::matches(pattern, setting.name)) {
+                update.values.entry(setting.name.to_owned()).or_default();
+            }
+        }
+        Ok(update)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    fn insert(&mut self, name: String, text: Option<String>) -> Result<()> {
+        let default = definition(&name)?.default;
+        IndexSettings::blank().assign(&name, text.as_deref().unwrap_or(default))?;
+        if self.values.contains_key(&name) {
+            return Err(Error::illegal_argument(format!("setting [{name}] is given twice")));
+        }
+        self.values.insert(name, text);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn updated(settings: &IndexSettings, json: Value, preserve: bool) -> Result<IndexSettings> {
+        settings.updated(&SettingsUpdate::from_json(json)?, preserve)
+    }
+
+    #[test]
+    fn every_spelling_of_a_name_means_the_same() {
+        for json in [
+            json!({"index": {"translog": {"durability": "async"}}}),
+            json!({"index.translog": {"durability": "ASYNC"}}),
+            json!({"translog.durability": "async"}),
+        ] {
+            assert_eq!(IndexSettings::from_json(json).unwrap().durability, Durability::Async);
+        }
+    }
+
+    #[test]
+    fn bad_settings_are_refused_by_name() {
+        for (json, fragment) in [
+            (json!({"codec": "best_compression"}), "unknown setting [index.codec]"),
+            (json!({"codec": null}), "unknown setting [index.codec]"),
+            (json!({"number_of_shards": 0}), "[index.number_of_shards]"),
+            (json!({"number_of_shards": [1]}), "[index.number_of_shards]"),
+            (json!({"translog.sync_interval": "99ms"}), ">= [100ms]"),
+            (json!({"hidden": true, "index.hidden": true}), "[index.hidden] is given twice"),
+            (json!({"number_of_shards": 2, "number_of_routing_shards": 5}), "not a multiple"),
+            (json!({"number_of_routing_shards": 2, "routing_partition_size": 2}), "not less"),
+        ] {
+            let error = IndexSettings::from_json(json).unwrap_err();
+            assert!(error.reason().contains(fragment), "{error}");
+        }
+    }
+
+    #[test]
+    fn routing_shards_default_as_in_elasticsearch() {
+        let defaults = [1, 3, 5, 30, 512, 513, 1024].map(default_routing_shards);
+        assert_eq!(defaults, [1024, 768, 640, 960, 1024, 1026, 2048]);
+    }
+
+    #[test]
+    fn updates_set_preserve_and_reset() {
+        let start = IndexSettings::from_json(json!({"refresh_interval": -1})).unwrap();
+        assert_eq!(start.refresh_interval, None);
+
+        let both = json!({"refresh_interval": "5s", "gc_deletes": "1000ms"});
+        let preserved = updated(&start, both, true).unwrap();
+        assert_eq!(preserved.refresh_interval, None);
+        assert_eq!(preserved.given()["index.gc_deletes"], "1000ms");
+
+        let reset = updated(&preserved, json!({"refresh_interval": null, "gc*": null}), false);
+        assert_eq!(reset, Ok(IndexSettings::default()));
+        assert!(updated(&start, json!({"number_of_shards": 2}), false).is_err());
+    }
+
+    #[test]
+    fn settings_survive_the_wire() {
+        let settings = IndexSettings::from_json(json!({"number_of_shards": "3"})).unwrap();
+        let bytes = postcard::to_stdvec(&settings).unwrap();
+        assert_eq!(postcard::from_bytes(&bytes), Ok(settings));
+    }
+}

@@ -1,0 +1,130 @@
+//! Every index setting that Keelson has: its name, its default, and the values it takes.
+
+use std::time::Duration;
+
+use super::units::{parse_bool, parse_bytes, parse_duration, parse_integer};
+use super::{Durability, IndexSettings};
+use crate::error::{Error, Result};
+
+pub(super) const SHARDS: &str = "index.number_of_shards";
+pub(super) const ROUTING_SHARDS: &str = "index.number_of_routing_shards";
+pub(super) const REPLICAS: &str = "index.number_of_replicas";
+
+/// Elasticsearch keeps its numbers in Java's `int`.
+const MAX_INT: u32 = i32::MAX as u32;
+const MAX_SHARDS: u32 = 1024;
+const MIN_SYNC_INTERVAL: Duration = Duration::from_millis(100);
+
+pub(super) struct Definition {
+    pub name: &'static str,
+    pub default: &'static str,
+    /// Whether it can change once the index exists.
+    pub dynamic: bool,
+    pub assign: Assign,
+}
+
+/// Parses a value into its field.
+type Assign = fn(&mut IndexSettings, &str) -> Result<()>;
+
+const fn fixed(name: &'static str, default: &'static str, assign: Assign) -> Definition {
+    Definition { name, default, dynamic: false, assign }
+}
+
+const fn dynamic(name: &'static str, default: &'static str, assign: Assign) -> Definition {
+    Definition { name, default, dynamic: true, assign }
+}
+
+pub(super) const DEFINITIONS: &[Definition] = &[
+    fixed(SHARDS, "1", |settings, text| {
+        parse_integer(text, 1..=MAX_SHARDS).map(|count| settings.number_of_shards = count)
+    }),
+    // Its real default follows from the number of shards.
+    fixed(ROUTING_SHARDS, "1", |settings, text| {
+        parse_integer(text, 1..=MAX_INT).map(|count| settings.number_of_routing_shards = count)
+    }),
+    fixed("index.routing_partition_size", "1", |settings, text| {
+        parse_integer(text, 1..=MAX_INT).map(|size| settings.routing_partition_size = size)
+    }),
+    dynamic(REPLICAS, "1", |settings, text| {
+        parse_integer(text, 0..=MAX_INT).map(|count| settings.number_of_replicas = count)
+    }),
+    dynamic("index.hidden", "false", |settings, text| {
+        parse_bool(text).map(|hidden| settings.hidden = hidden)
+    }),
+    dynamic("index.refresh_interval", "1s", |settings, text| {
+        parse_period(text).map(|interval| settings.refresh_interval = interval)
+    }),
+    dynamic("index.gc_deletes", "60s", |settings, text| {
+        parse_period(text).map(|period| settings.gc_deletes = period.unwrap_or_default())
+    }),
+    dynamic("index.translog.durability", "REQUEST", |settings, text| {
+        parse_durability(text).map(|durability| settings.durability = durability)
+    }),
+    dynamic("index.translog.sync_interval", "5s", |settings, text| {
+        parse_sync_interval(text).map(|interval| settings.sync_interval = interval)
+    }),
+    dynamic("index.translog.flush_threshold_size", "512mb", |settings, text| {
+        parse_flush_threshold(text).map(|bytes| settings.flush_threshold_bytes = bytes)
+    }),
+    dynamic("index.max_result_window", "10000", |settings, text| {
+        parse_limit(text, 1).map(|limit| settings.max_result_window = limit)
+    }),
+    dynamic("index.max_terms_count", "65536", |settings, text| {
+        parse_limit(text, 1).map(|limit| settings.max_terms_count = limit)
+    }),
+    dynamic("index.max_docvalue_fields_search", "100", |settings, text| {
+        parse_limit(text, 0).map(|limit| settings.max_docvalue_fields = limit)
+    }),
+    dynamic("index.mapping.total_fields.limit", "1000", |settings, text| {
+        parse_limit(text, 0).map(|limit| settings.total_fields_limit = limit)
+    }),
+    dynamic("index.mapping.depth.limit", "20", |settings, text| {
+        parse_limit(text, 1).map(|limit| settings.depth_limit = limit)
+    }),
+    fixed("index.mapping.coerce", "true", |settings, text| {
+        parse_bool(text).map(|coerce| settings.coerce = coerce)
+    }),
+    fixed("index.mapping.ignore_malformed", "false", |settings, text| {
+        parse_bool(text).map(|ignore| settings.ignore_malformed = ignore)
+    }),
+];
+
+pub(super) fn definition(name: &str) -> Result<&'static Definition> {
+    DEFINITIONS.iter().find(|definition| definition.name == name).ok_or_else(|| {
+        Error::illegal_argument(format!(
+            "unknown setting [{name}]: it is misspelled, read-only, or not supported by Keelson"
+        ))
+    })
+}
+
+fn parse_limit(text: &str, lowest: usize) -> Result<usize> {
+    parse_integer(text, lowest..=MAX_INT as usize)
+}
+
+/// `-1`, or anything under a millisecond, is no period at all.
+fn parse_period(text: &str) -> Result<Option<Duration>> {
+    if matches!(text.trim(), "-1" | "-1ms") {
+        return Ok(None);
+    }
+    Ok(Some(parse_duration(text)?).filter(|period| period.as_millis() > 0))
+}
+
+fn parse_durability(text: &str) -> Result<Durability> {
+    match text.to_ascii_lowercase().as_str() {
+        "request" => Ok(Durability::Request),
+        "async" => Ok(Durability::Async),
+        _ => Err(Error::illegal_argument("only [request] and [async] are allowed")),
+    }
+}
+
+fn parse_sync_interval(text: &str) -> Result<Duration> {
+    Some(parse_duration(text)?)
+        .filter(|interval| *interval >= MIN_SYNC_INTERVAL)
+        .ok_or_else(|| Error::illegal_argument(format!("it must be >= [{MIN_SYNC_INTERVAL:?}]")))
+}
+
+fn parse_flush_threshold(text: &str) -> Result<u64> {
+    Some(parse_bytes(text)?)
+        .filter(|bytes| *bytes > 0)
+        .ok_or_else(|| Error::illegal_argument("it must be >= [1b]"))
+}

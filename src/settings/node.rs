@@ -1,0 +1,211 @@
+//! The settings of a node, fixed for as long as it runs.
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr};
+use std::path::PathBuf;
+
+use super::units::{invalid_value, parse_bool, parse_integer};
+use super::yaml::{self, Lists};
+use crate::error::{Error, Result};
+
+/// How a node is set up. The default serves HTTP on 127.0.0.1:9200 and keeps its data in `./data`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NodeSettings {
+    pub(crate) data_path: PathBuf,
+    pub(crate) host: IpAddr,
+    pub(crate) http_port: u16,
+    pub(crate) transport_port: u16,
+    /// Without one, the node is named after its id.
+    pub(crate) node_name: Option<String>,
+    pub(crate) attributes: BTreeMap<String, String>,
+    pub(crate) cluster_name: String,
+    /// Whether indices must be named one by one to be deleted.
+    pub(crate) destructive_requires_name: bool,
+}
+
+impl Default for NodeSettings {
+    fn default() -> NodeSettings {
+        NodeSettings {
+            data_path: PathBuf::from("data"),
+            host: Ipv4Addr::LOCALHOST.into(),
+            http_port: 9200,
+            transport_port: 9300,
+            node_name: None,
+            attributes: BTreeMap::new(),
+            cluster_name: "keelson".to_owned(),
+            destructive_requires_name: true,
+        }
+    }
+}
+
+impl NodeSettings {
+    /// Settings from `name=value` pairs.
+    pub fn from_pairs(pairs: impl IntoIterator<Item: AsRef<str>>) -> Result<NodeSettings> {
+        NodeSettings::from_yaml_and_pairs("", pairs)
+    }
+
+    /// Settings from the text of a YAML file, and from `name=value` pairs that override it.
+    pub fn from_yaml_and_pairs(
+        yaml: &str,
+        pairs: impl IntoIterator<Item: AsRef<str>>,
+    ) -> Result<NodeSettings> {
+        let read = || {
+            let mut lists = yaml::read(yaml)?;
+            lists.extend(read_pairs(pairs)?);
+            let mut settings = NodeSettings::default();
+            lists.iter().try_for_each(|(name, values)| settings.assign(name, values))?;
+            Ok(settings)
+        };
+        read().map_err(on_one_line)
+    }
+
+    fn assign(&mut self, name: &str, values: &[String]) -> Result<()> {
+        let given = Given { name, values };
+        match name {
+            "path.data" => self.data_path = given.parse(parse_text)?.into(),
+            // No API writes to a repository, so there is nothing for these paths to permit.
+            "path.repo" => {}
+            "network.host" => self.host = given.parse(parse_host)?,
+            "http.port" => self.http_port = given.parse(parse_port)?,
+            "transport.port" => self.transport_port = given.parse(parse_port)?,
+            "node.name" => self.node_name = Some(given.parse(parse_text)?),
+            "cluster.name" => self.cluster_name = given.parse(parse_cluster_name)?,
+            // With no peers to find, a node of either type forms a cluster by itself.
+            "discovery.type" => given.parse(check_discovery_type)?,
+            "action.destructive_requires_name" => {
+                self.destructive_requires_name = given.parse(parse_bool)?;
+            }
+            _ => {
+                let attribute = name.strip_prefix("node.attr.").filter(|key| !key.is_empty());
+                let unknown = || Error::illegal_argument(format!("unknown setting [{name}]"));
+                let attribute = attribute.ok_or_else(unknown)?;
+                self.attributes.insert(attribute.to_owned(), given.parse(parse_text)?);
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Given<'a> {
+    name: &'a str,
+    values: &'a [String],
+}
+
+impl Given<'_> {
+    fn parse<T>(&self, parser: fn(&str) -> Result<T>) -> Result<T> {
+        let name = self.name;
+        let [text] = self.values else {
+            return Err(Error::illegal_argument(format!(
+                "setting [{name}] takes exactly one value"
+            )));
+        };
+        parser(text).map_err(|problem| invalid_value(name, text, &problem))
+    }
+}
+
+fn read_pairs(pairs: impl IntoIterator<Item: AsRef<str>>) -> Result<Lists> {
+    let mut lists = Lists::new();
+    for pair in pairs {
+        let pair = pair.as_ref();
+        let Some((name, text)) = pair.split_once('=') else {
+            return Err(Error::illegal_argument(format!("setting [{pair}] is not name=value")));
+        };
+        if lists.insert(name.trim().to_owned(), vec![text.trim().to_owned()]).is_some() {
+            return Err(Error::illegal_argument(format!("setting [{name}] is given twice")));
+        }
+    }
+    Ok(lists)
+}
+
+/// A message quotes what the user wrote, which may hold line breaks.
+fn on_one_line(error: Error) -> Error {
+    error.kind().because(error.reason().replace(char::is_control, " "))
+}
+
+fn parse_text(text: &str) -> Result<String> {
+    if text.is_empty() || text.contains(char::is_control) {
+        return Err(Error::illegal_argument("it must not be empty or hold control characters"));
+    }
+    // Taken literally, this would put the data in a folder that the user never meant.
+    if text.contains("${") {
+        return Err(Error::unsupported("${...} placeholders"));
+    }
+    Ok(text.to_owned())
+}
+
+fn parse_cluster_name(text: &str) -> Result<String> {
+    if text.contains(':') {
+        return Err(Error::illegal_argument("it must not contain ':'"));
+    }
+    parse_text(text)
+}
+
+fn parse_host(text: &str) -> Result<IpAddr> {
+    if matches!(text, "localhost" | "_local_") {
+        return Ok(Ipv4Addr::LOCALHOST.into());
+    }
+    let address = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
+    address
+        .parse()
+        .map_err(|_| Error::illegal_argument("it must be an IP address, [localhost] or [_local_]"))
+}
+
+fn parse_port(text: &str) -> Result<u16> {
+    parse_integer(text, 0..=u16::MAX)
+}
+
+fn check_discovery_type(text: &str) -> Result<()> {
+    match text {
+        "single-node" | "multi-node" => Ok(()),
+        _ => Err(Error::illegal_argument("only [single-node] and [multi-node] are allowed")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(yaml: &str, pairs: &[&str]) -> Result<NodeSettings> {
+        NodeSettings::from_yaml_and_pairs(yaml, pairs)
+    }
+
+    #[test]
+    fn pairs_override_a_file_as_windows_saves_it() {
+        let yaml = "\u{feff}# mine\r\nhttp.port: 1\r\n\r\nnode:\r\n  name: a # first\r\n  \
+                    attr.os: 1.10\r\npath: {data: [/d], repo: [/a, /b]}";
+        let pairs =
+            ["http.port=2", "node.name=a", "node.attr.os=1.10", "path.data=/d", "path.repo=/a,/b"];
+        let settings = read(yaml, &["http.port=2"]).unwrap();
+        assert_eq!(settings, NodeSettings::from_pairs(pairs).unwrap());
+        assert_eq!((settings.http_port, settings.attributes["os"].as_str()), (2, "1.10"));
+    }
+
+    #[test]
+    fn a_file_without_settings_gives_the_defaults() {
+        for yaml in ["", "\u{feff}", "\r\n", "# nothing\n", "---\n"] {
+            assert_eq!(read(yaml, &[]), Ok(NodeSettings::default()), "{yaml:?}");
+        }
+    }
+
+    #[test]
+    fn a_mistake_is_named_on_one_line() {
+        let cases: [(&str, &[&str], &str); 12] = [
+            ("", &["http.prot=1"], "unknown setting [http.prot]"),
+            ("", &["http.port"], "[http.port] is not name=value"),
+            ("", &["http.port=1", "http.port=2"], "[http.port] is given twice"),
+            ("", &["http.port=65536"], "[65536] for setting [http.port]"),
+            ("", &["network.host=a\nb"], "[network.host]"),
+            ("", &["discovery.type=zen"], "[discovery.type]"),
+            ("path.data: ${HOME}/data", &[], "placeholders"),
+            ("path.data: [a, b]", &[], "[path.data] takes exactly one value"),
+            ("path.data:", &[], "[path.data] has no value"),
+            ("node.name: a\nnode: {name: b}", &[], "[node.name] is given twice"),
+            ("node.name: a\nnode.name: b", &[], "node.name"),
+            ("node.name=a", &[], "`name: value`"),
+        ];
+        for (yaml, pairs, fragment) in cases {
+            let message = read(yaml, pairs).unwrap_err().to_string();
+            assert!(message.contains(fragment) && !message.contains('\n'), "{message}");
+        }
+    }
+}
