@@ -5,6 +5,7 @@
 
 mod error;
 mod platform;
+mod search;
 mod settings;
 mod transport;
 mod wildcard;

@@ -1,0 +1,5 @@
+//! Search, count and scroll.
+
+mod source;
+
+pub(super) use source::source_filter;
