@@ -1,0 +1,122 @@
+//! Refresh, flush and force merge: one order that goes to every active copy of every shard.
+//!
+//! A replica that is not active has nothing to do, and counts towards the total only. A primary
+//! that is not active is a failure, since documents were left out.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use serde::{Deserialize, Serialize};
+
+use crate::action::{Access, Action, Context};
+use crate::cluster::{ClusterState, IndexExpression, IndexState, ShardCopy, ShardRouting};
+use crate::error::{Error, ErrorKind, Result};
+use crate::shard::{ForceMerge, ShardId};
+use crate::transport::Request;
+
+/// How long to wait for primaries that are being created or recovered.
+const OPENING_TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) enum Maintenance {
+    Refresh,
+    Flush,
+    ForceMerge { max_segments: Option<usize>, only_deletes: bool, then_flush: bool },
+}
+
+pub(crate) struct Maintain {
+    pub indices: IndexExpression,
+    pub work: Maintenance,
+}
+
+#[derive(Default)]
+pub(crate) struct ShardCounts {
+    /// All copies, active or not.
+    pub total: usize,
+    pub successful: usize,
+    /// Each names its index and shard.
+    pub failures: Vec<Error>,
+}
+
+impl Action for Maintain {
+    const NAME: &'static str = "indices/maintain";
+    const ACCESS: Access = Access::Write;
+    type Response = ShardCounts;
+
+    async fn run(self, context: &Context) -> Result<ShardCounts> {
+        let indices = self.indices.resolve(&context.cluster.state())?;
+        let opened = context.cluster.wait_for(OPENING_TIMEOUT, |state| {
+            let mut shards = still_present(&indices, state).flat_map(|index| &index.shards);
+            (!shards.any(is_opening)).then(|| state.clone())
+        });
+        let state = opened.await.unwrap_or_else(|| context.cluster.state());
+
+        let mut counts = ShardCounts::default();
+        let mut orders = Vec::new();
+        for index in still_present(&indices, &state) {
+            for (number, shard) in (0..).zip(&index.shards) {
+                counts.total += shard.copies().count();
+                if shard.active_primary().is_none() {
+                    let reason = format!("[{}][{number}] primary shard is not active", index.name);
+                    let error = ErrorKind::ShardUnavailable.because(reason);
+                    counts.failures.push(error.in_shard(&index.name, number));
+                }
+                for node in shard.active_copies() {
+                    let order = MaintainCopy { shard: index.shard_id(number), work: self.work };
+                    orders.push(async move {
+                        let outcome = context.transport.send(node, order).await;
+                        outcome.map_err(|error| error.in_shard(&index.name, number))
+                    });
+                }
+            }
+        }
+        for outcome in join_all(orders).await {
+            match outcome {
+                Ok(()) => counts.successful += 1,
+                Err(error) => counts.failures.push(error),
+            }
+        }
+        Ok(counts)
+    }
+}
+
+/// The same indices as `state` has them, without those that were deleted.
+fn still_present<'a>(
+    indices: &'a [Arc<IndexState>],
+    state: &'a ClusterState,
+) -> impl Iterator<Item = &'a Arc<IndexState>> {
+    indices.iter().filter_map(|old| state.indices.get(&old.name).filter(|new| new.uuid == old.uuid))
+}
+
+/// A primary that has failed before is retried without end, so it is not worth the wait.
+fn is_opening(shard: &ShardRouting) -> bool {
+    matches!(&shard.primary, ShardCopy::Initializing(_, vacancy) if vacancy.failures == 0)
+}
+
+#[derive(Serialize, Deserialize)]
+struct MaintainCopy {
+    shard: ShardId,
+    work: Maintenance,
+}
+
+impl Request for MaintainCopy {
+    const NAME: &'static str = "indices/maintain_copy";
+    type Response = ();
+}
+
+pub(crate) fn register_handlers(context: &Context) {
+    context.transport.register(context, maintain_copy);
+}
+
+async fn maintain_copy(context: Context, order: MaintainCopy) -> Result<()> {
+    let shard = context.cluster.local_shard(&order.shard)?;
+    match order.work {
+        Maintenance::Refresh => shard.refresh().await,
+        Maintenance::Flush => shard.flush().await,
+        Maintenance::ForceMerge { max_segments, only_deletes, then_flush } => {
+            shard.force_merge(ForceMerge { max_segments, only_deletes }).await?;
+            if then_flush { shard.flush().await } else { Ok(()) }
+        }
+    }
+}

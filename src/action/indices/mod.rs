@@ -1,0 +1,10 @@
+//! Actions on whole indices.
+
+mod create;
+mod maintain;
+mod metadata;
+
+pub(crate) use create::{ActiveShardCount, CreateIndex};
+pub(super) use maintain::register_handlers;
+pub(crate) use maintain::{Maintain, Maintenance, ShardCounts};
+pub(crate) use metadata::{DeleteIndices, GetIndices, PutMapping, PutSettings};

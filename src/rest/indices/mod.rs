@@ -1,0 +1,108 @@
+//! The APIs for whole indices, and the parameters that select indices in any API.
+
+mod lifecycle;
+mod maintenance;
+mod mappings;
+mod settings;
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::{Call, Params, Reply, Routes};
+use crate::cluster::{ExpressionOptions, IndexExpression};
+use crate::error::{Error, Result};
+use crate::settings::units;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+/// Stands in for a time-out of -1.
+const A_YEAR: Duration = Duration::from_secs(365 * 86_400);
+
+pub(super) fn add_routes(routes: &mut Routes) {
+    routes.add(&["PUT"], &["/{index}"], lifecycle::create);
+    routes.add(&["GET"], &["/{index}"], lifecycle::get);
+    routes.add(&["HEAD"], &["/{index}"], lifecycle::exists);
+    routes.add(&["DELETE"], &["/{index}"], lifecycle::delete);
+
+    let mapping = ["/{index}/_mapping", "/{index}/_mappings"];
+    routes.add(&["GET"], &["/_mapping", "/_mappings"], mappings::get);
+    routes.add(&["GET"], &mapping, mappings::get);
+    routes.add(&["PUT", "POST"], &mapping, mappings::put);
+
+    let settings = ["/_settings", "/{index}/_settings"];
+    routes.add(&["GET"], &["/_settings/{name}", "/{index}/_settings/{name}"], settings::get);
+    routes.add(&["GET"], &settings, settings::get);
+    routes.add(&["PUT"], &settings, settings::put);
+
+    routes.add(&["GET", "POST"], &["/_refresh", "/{index}/_refresh"], maintenance::refresh);
+    routes.add(&["GET", "POST"], &["/_flush", "/{index}/_flush"], maintenance::flush);
+    routes.add(&["POST"], &["/_forcemerge", "/{index}/_forcemerge"], maintenance::force_merge);
+}
+
+/// The indices in the path's `{index}`, or all of them if the route has no such segment.
+pub(super) fn expression(call: &mut Call, defaults: ExpressionOptions) -> Result<IndexExpression> {
+    let list = call.path("index").unwrap_or("");
+    // Empty parts stay, as names that don't exist: a lone comma must not come to mean every index.
+    let patterns = list.split_terminator(',').map(str::to_owned).collect();
+    let mut options = defaults;
+    let params = &mut call.params;
+    options.ignore_unavailable =
+        params.flag("ignore_unavailable")?.unwrap_or(defaults.ignore_unavailable);
+    options.allow_no_indices =
+        params.flag("allow_no_indices")?.unwrap_or(defaults.allow_no_indices);
+    // No index is throttled.
+    params.flag("ignore_throttled")?;
+    if let Some(kinds) = params.list("expand_wildcards") {
+        (options.expand_open, options.expand_hidden) = (false, false);
+        for kind in kinds {
+            match kind.as_str() {
+                "open" => options.expand_open = true,
+                "hidden" => options.expand_hidden = true,
+                "all" => (options.expand_open, options.expand_hidden) = (true, true),
+                "none" => (options.expand_open, options.expand_hidden) = (false, false),
+                // No index is closed.
+                "closed" => {}
+                _ => {
+                    return Err(Error::illegal_argument(format!(
+                        "[expand_wildcards] takes open, closed, hidden, all or none, not [{kind}]"
+                    )));
+                }
+            }
+        }
+    }
+    Ok(IndexExpression { patterns, options })
+}
+
+/// For an API that only reads what the cluster state holds about indices.
+fn expression_to_read(call: &mut Call) -> Result<IndexExpression> {
+    // A node shows a change before it acknowledges it, so the master need not be asked.
+    call.params.flag("local")?;
+    master_timeout(&mut call.params)?;
+    expression(call, ExpressionOptions::default())
+}
+
+/// For a change that must not report success when it reached no index.
+fn expression_to_change(call: &mut Call) -> Result<IndexExpression> {
+    expression(call, ExpressionOptions { allow_no_indices: false, ..ExpressionOptions::default() })
+}
+
+fn master_timeout(params: &mut Params) -> Result<Duration> {
+    let elasticsearch = params.convert("master_timeout", parse_timeout)?;
+    let opensearch = params.convert("cluster_manager_timeout", parse_timeout)?;
+    Ok(elasticsearch.or(opensearch).unwrap_or(DEFAULT_TIMEOUT))
+}
+
+/// How long a change may take. It is acknowledged or fails within its `master_timeout`, which
+/// leaves nothing for its `timeout` to bound.
+fn change_timeout(params: &mut Params) -> Result<Duration> {
+    params.convert("timeout", parse_timeout)?;
+    master_timeout(params)
+}
+
+fn parse_timeout(text: &str) -> Result<Duration> {
+    if text == "-1" { Ok(A_YEAR) } else { units::parse_duration(text) }
+}
+
+fn acknowledged() -> Reply {
+    Reply::json(&json!({"acknowledged": true}))
+}
