@@ -1,0 +1,127 @@
+//! A disk that is as treacherous as [`keelson::Disk`] allows, and that fails on demand.
+//!
+//! A [`SimDisk`] belongs to a machine and outlives its processes. Each process reaches it through
+//! a mount, which stops working when the process dies: madsim drops a killed task only later, and
+//! its destructors must not touch what the next process finds.
+
+mod file;
+mod mount;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::dice;
+use crate::harness::trace;
+use mount::Mount;
+use tree::Tree;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Crash {
+    /// The process dies. What it wrote stays in the cache, and stays unsynced.
+    Kill,
+    PowerCut,
+}
+
+/// Trouble that the disk has until [`SimDisk::heal`].
+#[derive(Clone, Copy, Debug)]
+pub enum DiskFault {
+    /// The machine crashes in place of a call, after this many others.
+    CrashAfter { calls: usize, crash: Crash },
+    /// Any call may fail. A write that fails has written a part of its bytes.
+    Errors { one_in: usize },
+    /// A file's sync may fail, and lose for good what it should have saved.
+    FailedSyncs { one_in: usize },
+    /// The disk holds no more than this. Removing a file makes room.
+    Full { capacity: usize },
+    /// Syncs do nothing and report success. No store survives this, so it tests the checkers.
+    #[cfg(test)]
+    LyingSyncs,
+}
+
+#[derive(Clone, Default)]
+pub struct SimDisk(Arc<Mutex<State>>);
+
+#[derive(Default)]
+struct State {
+    tree: Tree,
+    fault: Option<DiskFault>,
+    /// Rises with each crash. Only mounts of the current epoch work.
+    epoch: u64,
+    process: Process,
+}
+
+/// What a crash makes the machine forget.
+#[derive(Default)]
+struct Process {
+    kill: Option<Box<dyn FnOnce() + Send>>,
+    locked: BTreeSet<usize>,
+    mapped: BTreeSet<usize>,
+}
+
+/// One bit of one file.
+pub struct Bit {
+    pub path: PathBuf,
+    file: usize,
+    position: usize,
+}
+
+impl SimDisk {
+    fn state(&self) -> MutexGuard<'_, State> {
+        // After a panic the run has failed, but its destructors still come here.
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The disk as a new process sees it. The next crash calls `kill`.
+    pub fn mount(&self, kill: impl FnOnce() + Send + 'static) -> Arc<dyn keelson::Disk> {
+        let mut state = self.state();
+        state.process.kill = Some(Box::new(kill));
+        Arc::new(Mount { disk: self.clone(), epoch: state.epoch })
+    }
+
+    pub fn crash(&self, crash: Crash) {
+        trace::record(format_args!("disk {crash:?}"), &[]);
+        let mut state = self.state();
+        state.epoch += 1;
+        if crash == Crash::PowerCut {
+            state.tree.lose_power();
+        }
+        let process = std::mem::take(&mut state.process);
+        drop(state);
+        if let Some(kill) = process.kill {
+            kill();
+        }
+    }
+
+    pub fn inject(&self, fault: DiskFault) {
+        trace::record(format_args!("disk {fault:?}"), &[]);
+        self.state().fault = Some(fault);
+    }
+
+    pub fn heal(&self) {
+        trace::record(format_args!("disk healed"), &[]);
+        self.state().fault = None;
+    }
+
+    pub fn used_bytes(&self) -> usize {
+        self.state().tree.used_bytes()
+    }
+
+    /// Any bit of any file, with small files as likely as large ones.
+    pub fn random_bit(&self) -> Bit {
+        let tree = &self.state().tree;
+        let mut files = tree.named_files();
+        files.retain(|(_, file)| !tree.files[*file].visible.is_empty());
+        let (path, file) = dice::pick(&files);
+        Bit { path, file, position: dice::between(0..=tree.files[file].visible.len() * 8 - 1) }
+    }
+
+    /// Flipping a bit again repairs it.
+    pub fn flip(&self, Bit { path, file, position }: &Bit) {
+        trace::record(format_args!("disk flips bit {position} of {path:?}"), &[]);
+        self.state().tree.files[*file].flip(*position);
+    }
+}
