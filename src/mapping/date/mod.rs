@@ -1,0 +1,154 @@
+//! Dates: the formats that read and print them, and date math.
+//!
+//! A date is a count of milliseconds since 1970 in the proleptic Gregorian calendar. A format is a
+//! list of alternatives with `||` between them, each a name or a pattern in Java's letters. The
+//! first that fits reads a date, and the first of all prints one.
+
+mod calendar;
+mod math;
+mod named;
+mod pattern;
+mod reading;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
+
+pub(super) use calendar::parse_time_zone;
+pub(super) use math::DateMath;
+use pattern::{Pattern, Style};
+
+use super::scalar::{Malformed, preview};
+use crate::error::{Error, Result};
+
+const MAX_FORMAT_BYTES: usize = 1024;
+
+/// Which end of a span to take, where a value stands for several: a day has many milliseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Rounding {
+    First,
+    Last,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub(crate) struct DateFormat {
+    text: Arc<str>,
+    alternatives: Arc<[Alternative]>,
+}
+
+#[derive(Debug, PartialEq)]
+enum Alternative {
+    EpochMillis,
+    EpochSeconds,
+    /// ISO 8601 with an optional time. Most dates are, so its commonest forms take a short cut.
+    Iso(Pattern),
+    Pattern(Pattern),
+}
+
+impl DateFormat {
+    pub(super) const DEFAULT: &str = "strict_date_optional_time||epoch_millis";
+
+    pub(super) fn new(text: &str) -> Result<DateFormat> {
+        let invalid = |why: &str| {
+            Error::illegal_argument(format!("Invalid format: [{}]: {why}", preview(text)))
+        };
+        if text.len() > MAX_FORMAT_BYTES {
+            return Err(invalid("it is too long"));
+        }
+        // An 8 in front once chose Java's patterns over Joda's.
+        let alternatives = text.strip_prefix('8').unwrap_or(text).split("||").map(Alternative::new);
+        let alternatives = alternatives.collect::<Result<_, _>>().map_err(|why| invalid(&why))?;
+        Ok(DateFormat { text: text.into(), alternatives })
+    }
+
+    /// Reads a document's date.
+    pub(super) fn parse(&self, text: &str) -> Result<i64, Malformed> {
+        self.parse_in(text, &TimeZone::UTC, Rounding::First)
+    }
+
+    /// `zone` applies if the text names none, and `rounding` fills in the time that it leaves out.
+    fn parse_in(&self, text: &str, zone: &TimeZone, rounding: Rounding) -> Result<i64, Malformed> {
+        let millis = self.alternatives.iter().find_map(|alternative| match alternative {
+            Alternative::EpochMillis => parse_epoch(text, 0, rounding),
+            Alternative::EpochSeconds => parse_epoch(text, 3, rounding),
+            Alternative::Iso(pattern) => reading::read_utc_timestamp(text, rounding)
+                .or_else(|| reading::read(pattern, text, zone, rounding)),
+            Alternative::Pattern(pattern) => reading::read(pattern, text, zone, rounding),
+        });
+        millis.ok_or_else(|| format!("it is not a date of the format [{}]", self.text).into())
+    }
+
+    /// In UTC.
+    pub(super) fn print(&self, millis: i64) -> String {
+        match &self.alternatives[0] {
+            Alternative::EpochMillis => millis.to_string(),
+            Alternative::EpochSeconds => {
+                let (sign, size) = (if millis < 0 { "-" } else { "" }, millis.unsigned_abs());
+                let seconds = format!("{sign}{}.{:03}", size / 1000, size % 1000);
+                seconds.trim_end_matches('0').trim_end_matches('.').to_owned()
+            }
+            Alternative::Iso(pattern) | Alternative::Pattern(pattern) => pattern.print(millis),
+        }
+    }
+
+    pub(super) fn first_of_several(&self) -> Option<DateFormat> {
+        DateFormat::new(self.text.split_once("||")?.0).ok()
+    }
+}
+
+impl Alternative {
+    fn new(text: &str) -> Result<Alternative, Malformed> {
+        match text {
+            "epoch_millis" => Ok(Alternative::EpochMillis),
+            "epoch_second" => Ok(Alternative::EpochSeconds),
+            _ if text.trim().is_empty() => Err("an alternative is empty".into()),
+            _ => Ok(match named::find(text) {
+                Some((named::ISO, style)) => Alternative::Iso(Pattern::new(named::ISO, style)?),
+                Some((pattern, style)) => Alternative::Pattern(Pattern::new(pattern, style)?),
+                None => Alternative::Pattern(Pattern::new(text, Style::Custom)?),
+            }),
+        }
+    }
+}
+
+/// Reads a decimal number whose first `places` digits after the point are still milliseconds.
+fn parse_epoch(text: &str, places: usize, rounding: Rounding) -> Option<i64> {
+    let unsigned = text.strip_prefix('-').unwrap_or(text);
+    let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+    let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+    if !is_digits(whole) || !is_digits(fraction) || fraction.len() > places + 6 {
+        return None;
+    }
+    let digits = fraction.bytes().chain(std::iter::repeat(b'0')).take(places + 6);
+    let size = i128::from(whole.parse::<u64>().ok()?);
+    let size = digits.fold(size, |nanos, digit| nanos * 10 + i128::from(digit - b'0'));
+    let mut nanos = if text.starts_with('-') { -size } else { size };
+    if rounding == Rounding::Last && fraction.is_empty() {
+        nanos += 10i128.pow(places as u32 + 6) - 1;
+    }
+    nanos.div_euclid(1_000_000).try_into().ok()
+}
+
+impl Default for DateFormat {
+    fn default() -> DateFormat {
+        DateFormat::new(DateFormat::DEFAULT).expect("the default format is valid")
+    }
+}
+
+impl TryFrom<String> for DateFormat {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<DateFormat> {
+        DateFormat::new(&text)
+    }
+}
+
+impl From<DateFormat> for String {
+    fn from(format: DateFormat) -> String {
+        format.text.to_string()
+    }
+}

@@ -1,0 +1,231 @@
+//! A parsed document: its source, and the values to index.
+//!
+//! Documents are written to the translog and sent to replicas as they are, so that nothing is
+//! parsed twice, and a replay does not depend on the mapping or settings of its day. The encoding
+//! of the values is therefore a **stored format**: tags may be added, but never changed.
+//!
+//! ```text
+//! value = varint(field id * 8 + tag), then by tag:
+//!   0 text,    1 keyword   varint(offset) varint(length)   a range of the source
+//!   2 text,    3 keyword   varint(length) UTF-8            for what the source spells otherwise
+//!   4 number               varint(zigzag)
+//!   5 address              16 bytes, in network order
+//! ```
+//!
+//! A varint is LEB128. A field's text values keep the order of the source. Keywords come last,
+//! sorted by field and value, each once.
+
+use std::borrow::Cow;
+use std::net::Ipv6Addr;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::FieldId;
+
+const TAG_BITS: u32 = 3;
+const TEXT_IN_SOURCE: u64 = 0;
+const KEYWORD_IN_SOURCE: u64 = 1;
+const TEXT: u64 = 2;
+const KEYWORD: u64 = 3;
+const NUMBER: u64 = 4;
+const ADDRESS: u64 = 5;
+
+/// One value of a field, as the engine stores it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum FieldValue<'a> {
+    Text(&'a str),
+    Keyword(&'a str),
+    /// An integer, boolean, date or float. Stored numbers have the order of what they stand for.
+    Number(i64),
+    Address(Ipv6Addr),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Document {
+    source: Bytes,
+    values: Bytes,
+}
+
+impl Document {
+    /// The JSON as the user sent it, less any byte order mark.
+    pub fn source(&self) -> &Bytes {
+        &self.source
+    }
+
+    /// The values of one field need not be next to each other.
+    pub fn values(&self) -> impl Iterator<Item = (FieldId, FieldValue<'_>)> {
+        let mut reader = ValueReader { source: &self.source, rest: &self.values };
+        std::iter::from_fn(move || {
+            let is_done = reader.rest.is_empty();
+            (!is_done).then(|| reader.value().expect("documents are kept under a checksum"))
+        })
+    }
+
+    /// A copy that does not keep the request's whole body in memory.
+    pub fn detach(&self) -> Document {
+        Document {
+            source: Bytes::copy_from_slice(&self.source),
+            values: Bytes::copy_from_slice(&self.values),
+        }
+    }
+
+    /// In bytes.
+    pub fn size(&self) -> usize {
+        self.source.len() + self.values.len()
+    }
+}
+
+pub(super) struct DocumentBuilder<'a> {
+    source: &'a Bytes,
+    values: Vec<u8>,
+    keywords: Vec<(FieldId, Cow<'a, str>)>,
+}
+
+impl<'a> DocumentBuilder<'a> {
+    pub fn new(source: &'a Bytes) -> DocumentBuilder<'a> {
+        DocumentBuilder { source, values: Vec::with_capacity(96), keywords: Vec::with_capacity(16) }
+    }
+
+    pub fn add_text(&mut self, field: FieldId, text: &str) {
+        self.write_string(field, text, TEXT_IN_SOURCE, TEXT);
+    }
+
+    pub fn add_keyword(&mut self, field: FieldId, keyword: Cow<'a, str>) {
+        self.keywords.push((field, keyword));
+    }
+
+    pub fn add_number(&mut self, field: FieldId, number: i64) {
+        self.write_header(field, NUMBER);
+        self.write_varint(((number << 1) ^ (number >> 63)) as u64);
+    }
+
+    pub fn add_address(&mut self, field: FieldId, address: Ipv6Addr) {
+        self.write_header(field, ADDRESS);
+        self.values.extend(address.octets());
+    }
+
+    pub fn finish(mut self) -> Document {
+        let mut keywords = std::mem::take(&mut self.keywords);
+        keywords.sort_unstable();
+        keywords.dedup();
+        for (field, keyword) in keywords {
+            self.write_string(field, &keyword, KEYWORD_IN_SOURCE, KEYWORD);
+        }
+        Document { source: self.source.clone(), values: self.values.into() }
+    }
+
+    fn write_string(&mut self, field: FieldId, text: &str, range_tag: u64, copy_tag: u64) {
+        let offset = text.as_bytes().first().and_then(|first| self.source.element_offset(first));
+        match offset {
+            Some(offset) => {
+                self.write_header(field, range_tag);
+                self.write_varint(offset as u64);
+                self.write_varint(text.len() as u64);
+            }
+            None => {
+                self.write_header(field, copy_tag);
+                self.write_varint(text.len() as u64);
+                self.values.extend_from_slice(text.as_bytes());
+            }
+        }
+    }
+
+    fn write_header(&mut self, field: FieldId, tag: u64) {
+        self.write_varint(u64::from(field.0) << TAG_BITS | tag);
+    }
+
+    fn write_varint(&mut self, mut number: u64) {
+        while number >= 0x80 {
+            self.values.push(number as u8 | 0x80);
+            number >>= 7;
+        }
+        self.values.push(number as u8);
+    }
+}
+
+struct ValueReader<'a> {
+    source: &'a [u8],
+    rest: &'a [u8],
+}
+
+impl<'a> ValueReader<'a> {
+    fn value(&mut self) -> Option<(FieldId, FieldValue<'a>)> {
+        let header = self.varint()?;
+        let value = match header & ((1 << TAG_BITS) - 1) {
+            TEXT_IN_SOURCE => FieldValue::Text(self.string_in_source()?),
+            KEYWORD_IN_SOURCE => FieldValue::Keyword(self.string_in_source()?),
+            TEXT => FieldValue::Text(self.string()?),
+            KEYWORD => FieldValue::Keyword(self.string()?),
+            NUMBER => {
+                let zigzag = self.varint()?;
+                FieldValue::Number((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
+            }
+            ADDRESS => {
+                let octets: [u8; 16] = self.rest.split_off(..16)?.try_into().ok()?;
+                FieldValue::Address(octets.into())
+            }
+            _ => return None,
+        };
+        Some((FieldId((header >> TAG_BITS) as u32), value))
+    }
+
+    fn string_in_source(&mut self) -> Option<&'a str> {
+        let (offset, length) = (self.varint()? as usize, self.varint()? as usize);
+        str::from_utf8(self.source.get(offset..)?.get(..length)?).ok()
+    }
+
+    fn string(&mut self) -> Option<&'a str> {
+        let length = self.varint()? as usize;
+        str::from_utf8(self.rest.split_off(..length)?).ok()
+    }
+
+    fn varint(&mut self) -> Option<u64> {
+        let mut number = 0;
+        for shift in (0..64).step_by(7) {
+            let byte = *self.rest.split_off_first()?;
+            number |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Some(number);
+            }
+        }
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_stored_encoding_does_not_change() {
+        let source = Bytes::from_static(br#"{"a":"xy"}"#);
+        let in_source = str::from_utf8(&source[6..8]).unwrap();
+        let mut builder = DocumentBuilder::new(&source);
+        builder.add_keyword(FieldId(1), in_source.into());
+        builder.add_keyword(FieldId(1), "k".into());
+        builder.add_keyword(FieldId(1), "k".into());
+        builder.add_text(FieldId(0), in_source);
+        builder.add_text(FieldId(0), "t");
+        builder.add_number(FieldId(16), -65);
+        builder.add_address(FieldId(2), Ipv6Addr::LOCALHOST);
+        let document = builder.finish();
+
+        let address = [21, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1];
+        let values: [&[u8]; 6] =
+            [&[0, 6, 2], &[2, 1, b't'], &[132, 1, 129, 1], &address, &[11, 1, b'k'], &[9, 6, 2]];
+        let stored = [&[10], &source[..], &[33], &values.concat()].concat();
+        assert_eq!(postcard::to_stdvec(&document).unwrap(), stored);
+
+        let read: Document = postcard::from_bytes(&stored).unwrap();
+        let expected = [
+            (FieldId(0), FieldValue::Text("xy")),
+            (FieldId(0), FieldValue::Text("t")),
+            (FieldId(16), FieldValue::Number(-65)),
+            (FieldId(2), FieldValue::Address(Ipv6Addr::LOCALHOST)),
+            (FieldId(1), FieldValue::Keyword("k")),
+            (FieldId(1), FieldValue::Keyword("xy")),
+        ];
+        assert_eq!(read.detach().values().collect::<Vec<_>>(), expected);
+    }
+}

@@ -1,0 +1,184 @@
+//! Merges an update into a mapping. Nothing may change what indexed values mean, and nothing is
+//! ever removed.
+
+use std::collections::BTreeSet;
+
+use super::definition::{FieldDefinition, ObjectDefinition, Property, RootDefinition};
+use super::{Definitions, FieldType, Mapping, MappingUpdate, parent_of};
+use crate::error::{Error, Result};
+use crate::settings::IndexSettings;
+
+/// Holds whatever `index.mapping.depth.limit` says, since showing a mapping recurses.
+pub(super) const MAX_DEPTH: usize = 50;
+
+impl Mapping {
+    /// The mapping with the update applied. Existing fields keep their ids.
+    pub fn merge(&self, update: MappingUpdate, settings: &IndexSettings) -> Result<Mapping> {
+        let mut merged = Definitions::from(self.clone());
+        if update.is_dynamic {
+            merged.add_missing(update.definitions);
+        } else {
+            merged.merge_root(update.definitions.root)?;
+            for (name, property) in update.definitions.properties {
+                merged.merge_property(&name, property)?;
+            }
+            merged.check_copy_targets()?;
+        }
+        // A limit that was lowered later only keeps new things out.
+        let added = &merged.properties[self.entries.len()..];
+        if !added.is_empty() {
+            check_field_count(merged.properties.len(), settings)?;
+        }
+        for (name, property) in added {
+            if let Property::Object(_) = property {
+                check_depth(name, settings.depth_limit)?;
+            }
+        }
+        Ok(merged.into())
+    }
+}
+
+/// Objects and multi-fields count too.
+pub(super) fn check_field_count(count: usize, settings: &IndexSettings) -> Result<()> {
+    let limit = settings.total_fields_limit;
+    if count <= limit {
+        return Ok(());
+    }
+    Err(Error::illegal_argument(format!(
+        "Limit of total fields [{limit}] has been exceeded: see [index.mapping.total_fields.limit]"
+    )))
+}
+
+/// Fields of the root are at depth 1, so those of an object without a dot in its name are at 2.
+pub(super) fn check_depth(object: &str, limit: usize) -> Result<()> {
+    let limit = limit.min(MAX_DEPTH);
+    if object.matches('.').count() + 2 <= limit {
+        return Ok(());
+    }
+    Err(Error::illegal_argument(format!(
+        "Limit of mapping depth [{limit}] has been exceeded due to object field [{object}]"
+    )))
+}
+
+impl Definitions {
+    /// Two documents may race to map a name in different ways. The first wins, and the other is
+    /// parsed again: all it asked for is then either mapped, or inside a field and so refused.
+    fn add_missing(&mut self, update: Definitions) {
+        let mut added = BTreeSet::new();
+        for (name, property) in update.properties {
+            let has_a_place = parent_of(&name).is_none_or(|parent| match property {
+                Property::MultiField(_) => added.contains(parent),
+                _ => matches!(self.properties.get(parent), Some(Property::Object(_))),
+            });
+            if has_a_place && !self.properties.contains_key(&name) {
+                added.insert(name.clone());
+                self.properties.insert(name, property);
+            }
+        }
+    }
+
+    fn merge_root(&mut self, update: RootDefinition) -> Result<()> {
+        // A new index starts from the empty mapping, in which nothing is settled yet.
+        let is_new = *self == Definitions::default();
+        let root = &mut self.root;
+        if is_new {
+            *root = update;
+            return Ok(());
+        }
+        let was_required = root.routing_required.unwrap_or(false);
+        if update.routing_required.is_some_and(|required| required != was_required) {
+            return Err(conflict("_routing", "required"));
+        }
+        let had_source = root.source_enabled.unwrap_or(true);
+        if update.source_enabled.is_some_and(|enabled| enabled != had_source) {
+            return Err(conflict("_source", "enabled"));
+        }
+        root.object.merge("_doc", update.object)?;
+        root.date_detection = update.date_detection.or(root.date_detection);
+        root.numeric_detection = update.numeric_detection.or(root.numeric_detection);
+        root.dynamic_date_formats =
+            update.dynamic_date_formats.or(root.dynamic_date_formats.take());
+        root.meta = update.meta.or(root.meta.take());
+        Ok(())
+    }
+
+    /// The parent of `name` must have been merged before.
+    pub(super) fn merge_property(&mut self, name: &str, update: Property) -> Result<()> {
+        match (self.properties.get_mut(name), update) {
+            (None, update) => {
+                self.properties.insert(name.to_owned(), update);
+                Ok(())
+            }
+            (Some(Property::Object(object)), Property::Object(update)) => {
+                object.merge(name, update)
+            }
+            (Some(Property::Field(field)), Property::Field(update))
+            | (Some(Property::MultiField(field)), Property::MultiField(update)) => {
+                field.merge(name, update)
+            }
+            _ => Err(Error::illegal_argument(format!(
+                "can't merge a non object mapping [{name}] with an object mapping"
+            ))),
+        }
+    }
+
+    fn check_copy_targets(&self) -> Result<()> {
+        for (name, property) in &self.properties {
+            let Property::Field(field) = property else { continue };
+            for target in &field.copy_to {
+                if let Some(Property::Object(_) | Property::MultiField(_)) =
+                    self.properties.get(target)
+                {
+                    return Err(Error::illegal_argument(format!(
+                        "[copy_to] of [{name}] cannot name [{target}], an object or a multi-field"
+                    )));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl ObjectDefinition {
+    fn merge(&mut self, name: &str, update: ObjectDefinition) -> Result<()> {
+        if update.enabled.is_some_and(|enabled| enabled != self.is_enabled()) {
+            return Err(conflict(name, "enabled"));
+        }
+        self.dynamic = update.dynamic.or(self.dynamic);
+        Ok(())
+    }
+}
+
+impl FieldDefinition {
+    /// An update replaces the definition: a parameter that it leaves out returns to its default.
+    fn merge(&mut self, name: &str, update: FieldDefinition) -> Result<()> {
+        let (old_type, new_type) = (self.field_type.name(), update.field_type.name());
+        if old_type != new_type {
+            return Err(Error::illegal_argument(format!(
+                "mapper [{name}] cannot be changed from type [{old_type}] to [{new_type}]"
+            )));
+        }
+        let type_parameter = match self.field_type {
+            FieldType::Date(_) => "format",
+            _ => "scaling_factor",
+        };
+        let fixed = [
+            (type_parameter, self.field_type == update.field_type),
+            ("index", self.index == update.index),
+            ("doc_values", self.doc_values == update.doc_values),
+            ("store", self.store == update.store),
+            ("null_value", self.stored_null() == update.stored_null()),
+        ];
+        if let Some((parameter, _)) = fixed.into_iter().find(|(_, is_same)| !is_same) {
+            return Err(conflict(name, parameter));
+        }
+        *self = update;
+        Ok(())
+    }
+}
+
+fn conflict(name: &str, parameter: &str) -> Error {
+    Error::illegal_argument(format!(
+        "Mapper for [{name}] conflicts with existing mapper: Cannot update parameter [{parameter}]"
+    ))
+}
