@@ -65,6 +65,7 @@ error_kinds! {
     Overloaded => 429 "es_rejected_execution_exception",
     ClusterBlock => 503 "cluster_block_exception",
     NoMaster => 503 "master_not_discovered_exception",
+    MasterTimeout => 503 "process_cluster_event_timeout_exception",
     ShardUnavailable => 503 "unavailable_shards_exception",
     NodeUnreachable => 503 "node_not_connected_exception",
     NodeClosed => 503 "node_closed_exception",

@@ -48,6 +48,11 @@ impl Background {
     /// Cancels the tasks, and waits for them and for the jobs that have started.
     pub async fn stop(&self) {
         self.cancel();
+        self.join().await;
+    }
+
+    /// Waits for the tasks and jobs to end by themselves.
+    pub async fn join(&self) {
         self.running.close();
         self.running.wait().await;
     }

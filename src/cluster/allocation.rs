@@ -1,0 +1,112 @@
+//! Decides which node holds which copy. The master runs this after every batch of tasks.
+//!
+//! A shard that has never started gets an empty primary. Any other has had writes acknowledged, so
+//! its primary can only be an in-sync copy, opened on the node whose disk holds it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::backoff;
+use super::state::{
+    ClusterState, CopyId, Placement, ShardCopy, ShardRouting, Vacancy, VacancyReason,
+};
+use crate::shard::ShardId;
+use crate::transport::NodeId;
+
+const LONGEST_RETRY_PAUSE: Duration = Duration::from_secs(20);
+
+/// Assigns every copy that can be assigned at the time `now`.
+pub(super) fn allocate(state: &mut ClusterState, retries: &Retries, now: Instant) {
+    match_replica_counts(state);
+    let waiting: Vec<ShardId> = state
+        .shards()
+        .filter(|(id, shard)| shard.primary.placement().is_none() && retries.allows(id, shard, now))
+        .map(|(id, _)| id)
+        .collect();
+    let mut loads = loads(state);
+    for id in waiting {
+        let Some(placement) = state.shard(&id).and_then(|shard| place_primary(shard, &loads))
+        else {
+            continue;
+        };
+        if let Some(shard) = state.shard_mut(&id)
+            && let ShardCopy::Unassigned(vacancy) = &shard.primary
+        {
+            *loads.entry(placement.node.clone()).or_default() += 1;
+            shard.primary_term += 1;
+            shard.primary = ShardCopy::Initializing(placement, vacancy.clone());
+        }
+    }
+}
+
+/// Replicas stay unassigned: the cluster's only node already holds the primary.
+fn match_replica_counts(state: &mut ClusterState) {
+    for index in state.indices.values_mut() {
+        let wanted = index.settings.number_of_replicas as usize;
+        if index.shards.iter().all(|shard| shard.replicas.len() == wanted) {
+            continue;
+        }
+        let added = ShardCopy::Unassigned(Vacancy::new(VacancyReason::ReplicaAdded));
+        for shard in &mut Arc::make_mut(index).shards {
+            shard.replicas.resize(wanted, added.clone());
+        }
+    }
+}
+
+/// How many copies each node of the cluster holds.
+fn loads(state: &ClusterState) -> BTreeMap<NodeId, usize> {
+    let mut loads: BTreeMap<_, _> = state.nodes.keys().map(|node| (node.clone(), 0)).collect();
+    let copies = state.shards().flat_map(|(_, shard)| shard.copies());
+    for placement in copies.filter_map(ShardCopy::placement) {
+        loads.entry(placement.node.clone()).and_modify(|load| *load += 1);
+    }
+    loads
+}
+
+fn place_primary(shard: &ShardRouting, loads: &BTreeMap<NodeId, usize>) -> Option<Placement> {
+    if shard.in_sync.is_empty() {
+        let (node, _) = loads.iter().min_by_key(|(_, load)| **load)?;
+        return Some(Placement { node: node.clone(), copy: CopyId::generate() });
+    }
+    let (copy, node) = shard.in_sync.iter().find(|(_, node)| loads.contains_key(*node))?;
+    Some(Placement { node: node.clone(), copy: copy.clone() })
+}
+
+/// When each failed primary may be tried again, by shard and by the term in which it failed.
+///
+/// The master keeps this to itself, since a pause can only be measured on one node's clock.
+#[derive(Clone, Default)]
+pub(super) struct Retries(BTreeMap<(ShardId, u64), Instant>);
+
+impl Retries {
+    /// Starts the pause of each failure that is new in `state`, and forgets the settled ones.
+    pub fn update(&mut self, state: &ClusterState, now: Instant) {
+        let failed = state.shards().filter_map(|(id, shard)| {
+            let pause = backoff::pause_after(failures(shard)?, LONGEST_RETRY_PAUSE);
+            let key = (id, shard.primary_term);
+            let due = self.0.get(&key).copied().unwrap_or(now + pause);
+            Some((key, due))
+        });
+        self.0 = failed.collect();
+    }
+
+    /// When the first pause ends that is still running at the time `now`.
+    pub fn next_due(&self, now: Instant) -> Option<Instant> {
+        self.0.values().copied().filter(|due| *due > now).min()
+    }
+
+    fn allows(&self, id: &ShardId, shard: &ShardRouting, now: Instant) -> bool {
+        failures(shard).is_none()
+            || self.0.get(&(id.clone(), shard.primary_term)).is_some_and(|due| *due <= now)
+    }
+}
+
+fn failures(shard: &ShardRouting) -> Option<u32> {
+    match &shard.primary {
+        ShardCopy::Unassigned(vacancy) if vacancy.failures > 0 => Some(vacancy.failures),
+        _ => None,
+    }
+}

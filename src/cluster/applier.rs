@@ -1,0 +1,81 @@
+//! Brings a node in line with each committed state.
+//!
+//! After a restart, Raft replays states from the past. The applier passes over all of them, and
+//! begins with the first one that this run of the node has joined.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+
+use super::state::Tombstone;
+use super::{Cluster, ClusterState, MasterTask};
+use crate::error::Result;
+use crate::platform::Folder;
+
+const REMOVAL_RETRY_PAUSE: Duration = Duration::from_secs(5);
+
+pub(super) async fn follow(cluster: Arc<Cluster>, mut commits: watch::Receiver<Arc<ClusterState>>) {
+    let mut copy_events = cluster.copies.events();
+    loop {
+        let committed = commits.borrow_and_update().clone();
+        if cluster.is_ready(&committed) {
+            apply(&cluster, committed);
+        }
+        let changed = tokio::select! {
+            changed = commits.changed() => changed,
+            changed = copy_events.changed() => changed,
+        };
+        if changed.is_err() {
+            return;
+        }
+    }
+}
+
+fn apply(cluster: &Arc<Cluster>, mut state: Arc<ClusterState>) {
+    // A disk that fails a copy may also keep the master from recording that. This node knows
+    // already, and must not go on calling the copy started.
+    for failure in cluster.copies.reconcile(cluster, &state) {
+        failure.apply(Arc::make_mut(&mut state)).expect("a report is never refused");
+    }
+    let previous = cluster.applied.send_replace(state.clone());
+    if !cluster.is_ready(&previous) {
+        let cluster_uuid = state.uuid.as_deref();
+        tracing::info!(cluster_uuid, indices = state.indices.len(), "joined the cluster");
+    }
+}
+
+/// Removes the folders of the indices in the graveyard, each once its copies are closed. One that
+/// a power cut brings back is removed again at the next start.
+pub(super) async fn remove_deleted_indices(cluster: Arc<Cluster>) {
+    let mut states = cluster.applied.subscribe();
+    let mut cleared = Arc::default();
+    loop {
+        let graveyard = states.borrow_and_update().graveyard.clone();
+        if !Arc::ptr_eq(&graveyard, &cleared) && !graveyard.is_empty() {
+            let buried = graveyard.iter().map(|Tombstone { uuid, .. }| uuid.clone()).collect();
+            cluster.copies.wait_until_closed(&buried).await;
+            let folder = cluster.copies.folder().clone();
+            let removal = move || remove_folders(&folder, &buried);
+            if let Err(error) = cluster.background.run(cluster.copies.disk_pool(), removal).await {
+                tracing::warn!(error = ?error.to_string(), "cannot remove a deleted index yet");
+                tokio::time::sleep(REMOVAL_RETRY_PAUSE).await;
+                continue;
+            }
+            cleared = graveyard;
+        }
+        if states.changed().await.is_err() {
+            return;
+        }
+    }
+}
+
+fn remove_folders(indices: &Folder, buried: &BTreeSet<Arc<str>>) -> Result<()> {
+    let mut outcome = Ok(());
+    for uuid in indices.list()?.iter().filter(|uuid| buried.contains(uuid.as_str())) {
+        // One folder that can't be removed must not keep the others' space from being freed.
+        outcome = outcome.and(indices.child(uuid).remove());
+    }
+    Ok(outcome?)
+}

@@ -1,0 +1,136 @@
+//! The difference between a cluster state and its successor, which is what Raft's log holds.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::state::{ClusterState, IndexState, NodeInfo, ShardRouting, Tombstone};
+use crate::error::{Error, Result};
+use crate::transport::NodeId;
+
+/// A node that misses more deletions than this keeps the folders of the oldest.
+pub(super) const MAX_TOMBSTONES: usize = 5_000;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Diff {
+    base_version: u64,
+    cluster: Option<ClusterChange>,
+    indices: BTreeMap<Arc<str>, IndexChange>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct ClusterChange {
+    uuid: Option<Arc<str>>,
+    master: Option<NodeId>,
+    nodes: BTreeMap<NodeId, NodeInfo>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+enum IndexChange {
+    Removed,
+    Replaced(Arc<IndexState>),
+    /// The commonest change, which need not repeat the mapping.
+    Rerouted(Vec<(usize, ShardRouting)>),
+}
+
+impl Diff {
+    pub fn between(base: &ClusterState, next: &ClusterState) -> Diff {
+        // Names every field, so that a new one can't be left out by mistake.
+        let ClusterState { uuid, master, nodes, indices, version: _, graveyard: _ } = next;
+        let is_same = (uuid, master, nodes) == (&base.uuid, &base.master, &base.nodes);
+        let cluster = (!is_same).then(|| ClusterChange {
+            uuid: uuid.clone(),
+            master: master.clone(),
+            nodes: nodes.clone(),
+        });
+        let removed = base.indices.keys().filter(|name| !indices.contains_key(*name));
+        let removed = removed.map(|name| (name.clone(), IndexChange::Removed));
+        let changed = indices.iter().filter_map(|(name, index)| {
+            Some((name.clone(), IndexChange::between(base.indices.get(name), index)?))
+        });
+        Diff { base_version: base.version, cluster, indices: removed.chain(changed).collect() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.cluster.is_none() && self.indices.is_empty()
+    }
+
+    /// Refuses what could be stored but not read again, such as JSON that is nested too deeply.
+    /// Committing it would keep every node from starting.
+    pub fn check_readable(&self) -> Result<()> {
+        // The arrays stand for the levels that files and messages put around a diff.
+        let json = serde_json::to_vec(&[[[[[[self]]]]]]);
+        let read = json
+            .and_then(|json| serde_json::from_slice::<[[[[[[Diff; 1]; 1]; 1]; 1]; 1]; 1]>(&json));
+        read.map(drop).map_err(|error| {
+            Error::illegal_argument(format!("the cluster state cannot hold this change: {error}"))
+        })
+    }
+
+    /// The successor of `base`, or `None` if this diff was made from another state.
+    pub fn apply(self, base: &ClusterState) -> Option<ClusterState> {
+        if base.version != self.base_version {
+            return None;
+        }
+        let mut next = ClusterState { version: base.version + 1, ..base.clone() };
+        if let Some(ClusterChange { uuid, master, nodes }) = self.cluster {
+            next = ClusterState { uuid, master, nodes, ..next };
+        }
+        for (name, change) in self.indices {
+            let deleted = match change {
+                IndexChange::Removed => next.indices.remove(&name),
+                IndexChange::Replaced(index) => {
+                    next.indices.insert(name, index.clone()).filter(|old| old.uuid != index.uuid)
+                }
+                IndexChange::Rerouted(shards) => {
+                    let index = Arc::make_mut(next.indices.get_mut(&name)?);
+                    for (number, shard) in shards {
+                        *index.shards.get_mut(number)? = shard;
+                    }
+                    None
+                }
+            };
+            if let Some(index) = deleted {
+                bury(&mut next, &index);
+            }
+        }
+        Some(next)
+    }
+}
+
+impl IndexChange {
+    fn between(old: Option<&Arc<IndexState>>, new: &Arc<IndexState>) -> Option<IndexChange> {
+        let replaced = || Some(IndexChange::Replaced(new.clone()));
+        let Some(old) = old else {
+            return replaced();
+        };
+        if Arc::ptr_eq(old, new) {
+            return None;
+        }
+        let rerouted = IndexState { shards: new.shards.clone(), ..IndexState::clone(old) };
+        if rerouted != **new {
+            return replaced();
+        }
+        let shards = old.shards.iter().zip(rerouted.shards).enumerate();
+        let changed: Vec<_> = shards
+            .filter_map(|(number, (old, new))| (*old != new).then_some((number, new)))
+            .collect();
+        (!changed.is_empty()).then_some(IndexChange::Rerouted(changed))
+    }
+}
+
+fn bury(state: &mut ClusterState, index: &IndexState) {
+    let graveyard = Arc::make_mut(&mut state.graveyard);
+    if graveyard.len() == MAX_TOMBSTONES {
+        graveyard.pop_front();
+    }
+    graveyard.push_back(Tombstone { name: index.name.clone(), uuid: index.uuid.clone() });
+}
+
+impl fmt::Display for Diff {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "the change to version {}", self.base_version)
+    }
+}
