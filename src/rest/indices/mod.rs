@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
+pub(super) use self::settings::SettingsView;
 use super::{Call, Params, Reply, Routes};
 use crate::cluster::{ExpressionOptions, IndexExpression};
 use crate::error::{Error, Result};
@@ -86,10 +87,14 @@ fn expression_to_change(call: &mut Call) -> Result<IndexExpression> {
     expression(call, ExpressionOptions { allow_no_indices: false, ..ExpressionOptions::default() })
 }
 
-fn master_timeout(params: &mut Params) -> Result<Duration> {
+pub(super) fn master_timeout(params: &mut Params) -> Result<Duration> {
+    master_timeout_or(params, DEFAULT_TIMEOUT)
+}
+
+pub(super) fn master_timeout_or(params: &mut Params, default: Duration) -> Result<Duration> {
     let elasticsearch = params.convert("master_timeout", parse_timeout)?;
     let opensearch = params.convert("cluster_manager_timeout", parse_timeout)?;
-    Ok(elasticsearch.or(opensearch).unwrap_or(DEFAULT_TIMEOUT))
+    Ok(elasticsearch.or(opensearch).unwrap_or(default))
 }
 
 /// How long a change may take. It is acknowledged or fails within its `master_timeout`, which
@@ -99,7 +104,7 @@ fn change_timeout(params: &mut Params) -> Result<Duration> {
     master_timeout(params)
 }
 
-fn parse_timeout(text: &str) -> Result<Duration> {
+pub(super) fn parse_timeout(text: &str) -> Result<Duration> {
     if text == "-1" { Ok(A_YEAR) } else { units::parse_duration(text) }
 }
 

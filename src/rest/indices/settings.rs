@@ -50,7 +50,7 @@ pub(super) async fn put(mut call: Call) -> Result<Reply> {
 }
 
 /// Which settings of an index to show, and how.
-pub(super) struct SettingsView {
+pub(in crate::rest) struct SettingsView {
     patterns: Vec<String>,
     flat: bool,
     include_defaults: bool,

@@ -1,0 +1,23 @@
+//! The `_cat` APIs: tables for people at a terminal.
+
+mod indices;
+mod shards;
+mod table;
+
+use super::indices::{expression, master_timeout};
+use super::{Call, Routes};
+use crate::action::cluster::{GetState, GetStats};
+use crate::cluster::ExpressionOptions;
+use crate::error::Result;
+
+pub(super) fn add_routes(routes: &mut Routes) {
+    routes.add(&["GET"], &["/_cat/indices", "/_cat/indices/{index}"], indices::get);
+    routes.add(&["GET"], &["/_cat/shards", "/_cat/shards/{index}"], shards::get);
+}
+
+fn stats_request(call: &mut Call, defaults: ExpressionOptions) -> Result<GetStats> {
+    // A node shows a change before it acknowledges it, so the master need not be asked.
+    call.params.flag("local")?;
+    let master_timeout = master_timeout(&mut call.params)?;
+    Ok(GetStats(GetState { indices: expression(call, defaults)?, master_timeout }))
+}

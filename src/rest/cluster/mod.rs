@@ -1,0 +1,21 @@
+//! The APIs that describe the node and its cluster.
+
+mod health;
+mod root;
+mod state;
+
+use jiff::Timestamp;
+
+use super::Routes;
+
+pub(super) fn add_routes(routes: &mut Routes) {
+    routes.add(&["GET", "HEAD"], &["/"], root::get);
+    routes.add(&["GET"], &["/_cluster/health", "/_cluster/health/{index}"], health::get);
+    let state = ["/_cluster/state", "/_cluster/state/{metric}", "/_cluster/state/{metric}/{index}"];
+    routes.add(&["GET"], &state, state::get);
+}
+
+/// As in `2024-05-01T12:00:00.000Z`.
+pub(super) fn format_time(millis: i64) -> String {
+    format!("{:.3}", Timestamp::from_millisecond(millis).unwrap_or_default())
+}

@@ -1,0 +1,180 @@
+//! `GET /_cluster/state`.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::format_time;
+use super::root::API_VERSION;
+use crate::action::cluster::{GetState, StateView};
+use crate::cluster::{ExpressionOptions, IndexState, NodeInfo, ShardCopy, ShardRouting, Vacancy};
+use crate::error::{Error, Result};
+use crate::rest::indices::{SettingsView, expression, master_timeout};
+use crate::rest::{Call, Reply};
+
+/// The sections of the answer, in their order.
+const METRICS: [&str; 8] = [
+    "version",
+    "master_node",
+    "blocks",
+    "nodes",
+    "metadata",
+    "routing_table",
+    "routing_nodes",
+    "customs",
+];
+
+pub(super) async fn get(mut call: Call) -> Result<Reply> {
+    let metrics = metrics(call.path("metric").unwrap_or("_all"))?;
+    let settings = SettingsView::take(&mut call)?;
+    let lenient = ExpressionOptions {
+        ignore_unavailable: true,
+        expand_hidden: call.path("index").is_none_or(|index| index == "_all"),
+        ..ExpressionOptions::default()
+    };
+    let indices = expression(&mut call, lenient)?;
+    // A node shows a change before it acknowledges it, so the master need not be asked.
+    call.params.flag("local")?;
+    let master_timeout = master_timeout(&mut call.params)?;
+    let view = call.run(GetState { indices, master_timeout }).await?;
+
+    let state = &view.state;
+    let uuid = state.uuid.as_deref().unwrap_or_default();
+    let mut answer = json!({"cluster_name": view.cluster_name, "cluster_uuid": uuid});
+    for metric in metrics {
+        match metric {
+            "version" => {
+                answer[metric] = state.version.into();
+                answer["state_uuid"] = format!("{uuid}-{}", state.version).into();
+            }
+            "master_node" => answer[metric] = json!(state.master),
+            // No setting that blocks an index or the cluster is supported.
+            "blocks" => answer[metric] = json!({}),
+            "nodes" => {
+                let nodes = state.nodes.iter();
+                answer[metric] = nodes.map(|(id, node)| (id.as_str(), node_json(node))).collect();
+            }
+            "metadata" => answer[metric] = metadata(&view, &settings),
+            "routing_table" => answer[metric] = routing_table(&view),
+            "routing_nodes" => answer[metric] = routing_nodes(&view),
+            // Snapshots in progress and the like, of which there are none.
+            _ => {}
+        }
+    }
+    Ok(Reply::json(&answer))
+}
+
+fn metrics(list: &str) -> Result<Vec<&'static str>> {
+    let asked: Vec<&str> = list
+        .split(',')
+        .map(|name| if name == "cluster_manager_node" { "master_node" } else { name })
+        .collect();
+    if let Some(unknown) = asked.iter().find(|name| **name != "_all" && !METRICS.contains(name)) {
+        return Err(Error::illegal_argument(format!(
+            "unknown cluster state metric [{unknown}]: it must be _all or one of [{}]",
+            METRICS.join(", ")
+        )));
+    }
+    Ok(METRICS.into_iter().filter(|name| asked.contains(name) || asked.contains(&"_all")).collect())
+}
+
+fn node_json(node: &NodeInfo) -> Value {
+    json!({
+        "name": node.name,
+        "ephemeral_id": node.incarnation,
+        "transport_address": node.transport_address.to_string(),
+        "attributes": node.attributes,
+        "roles": ["data", "master"],
+        "version": API_VERSION,
+    })
+}
+
+fn metadata(view: &StateView, settings: &SettingsView) -> Value {
+    let indices = view.indices.iter().map(|index| (&*index.name, index_metadata(index, settings)));
+    let tombstones = (view.state.graveyard.iter())
+        .map(|index| json!({"index": {"index_name": index.name, "index_uuid": index.uuid}}));
+    json!({
+        "cluster_uuid": view.state.uuid,
+        "cluster_uuid_committed": true,
+        "templates": {},
+        "indices": indices.collect::<Value>(),
+        "index-graveyard": {"tombstones": tombstones.collect::<Value>()},
+    })
+}
+
+fn index_metadata(index: &IndexState, settings: &SettingsView) -> Value {
+    let mapping = index.mapping.to_json();
+    json!({
+        "routing_num_shards": index.settings.number_of_routing_shards,
+        "state": "open",
+        "settings": settings.sections(index)["settings"],
+        "mappings": if mapping == json!({}) { mapping } else { json!({"_doc": mapping}) },
+        "aliases": [],
+        "primary_terms": by_shard(index, |_, shard| shard.primary_term.into()),
+        "in_sync_allocations": by_shard(index, |_, shard| shard.in_sync.keys().map(|id| json!(id)).collect()),
+    })
+}
+
+fn routing_table(view: &StateView) -> Value {
+    let indices = view.indices.iter().map(|index| {
+        let shards =
+            by_shard(index, |number, _| copies(index, number).map(|(_, json)| json).collect());
+        (&*index.name, json!({"shards": shards}))
+    });
+    json!({"indices": indices.collect::<Value>()})
+}
+
+fn routing_nodes(view: &StateView) -> Value {
+    let mut unassigned = Vec::new();
+    let mut nodes: BTreeMap<_, _> = view.state.nodes.keys().map(|id| (id, Vec::new())).collect();
+    for index in &view.indices {
+        for (copy, json) in (0..index.shards.len()).flat_map(|number| copies(index, number)) {
+            match copy.placement() {
+                Some(placement) => nodes.entry(&placement.node).or_default().push(json),
+                None => unassigned.push(json),
+            }
+        }
+    }
+    json!({"unassigned": unassigned, "nodes": nodes})
+}
+
+fn by_shard(index: &IndexState, describe: impl Fn(usize, &ShardRouting) -> Value) -> Value {
+    let shards = index.shards.iter().enumerate();
+    shards.map(|(number, shard)| (number.to_string(), describe(number, shard))).collect()
+}
+
+fn copies(index: &IndexState, number: usize) -> impl Iterator<Item = (&ShardCopy, Value)> {
+    let shard = &index.shards[number];
+    shard.copies().enumerate().map(move |(position, copy)| {
+        let is_primary = position == 0;
+        let mut json = json!({
+            "state": copy.state_name(),
+            "primary": is_primary,
+            "node": copy.placement().map(|placement| &placement.node),
+            "relocating_node": null,
+            "shard": number,
+            "index": index.name,
+        });
+        if let Some(placement) = copy.placement() {
+            json["allocation_id"] = json!({"id": placement.copy});
+        }
+        if let Some(vacancy) = copy.vacancy() {
+            json["recovery_source"] = json!({"type": shard.recovery_source(is_primary)});
+            json["unassigned_info"] = vacancy_json(vacancy);
+        }
+        (copy, json)
+    })
+}
+
+fn vacancy_json(vacancy: &Vacancy) -> Value {
+    let mut json = json!({
+        "reason": vacancy.reason.name(),
+        "at": format_time(vacancy.since_millis),
+        "delayed": false,
+    });
+    if let Some(details) = &vacancy.details {
+        json["failed_attempts"] = vacancy.failures.into();
+        json["details"] = details.as_str().into();
+    }
+    json
+}
