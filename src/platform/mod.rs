@@ -9,6 +9,7 @@ mod folder;
 mod format;
 mod os_disk;
 mod pool;
+pub mod process;
 pub(crate) mod random;
 
 pub(crate) use background::Background;

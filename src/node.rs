@@ -1,0 +1,129 @@
+//! A node, put together from its parts.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::net::TcpListener;
+
+use crate::action::Context;
+use crate::cluster::{Cluster, ClusterSetup, NodeInfo};
+use crate::data_folder::DataFolder;
+use crate::error::{Error, ErrorKind, Result};
+use crate::platform::{Background, Disk, DiskLock, Folder, OsDisk, Pools, random};
+use crate::rest::{self, HttpServer};
+use crate::settings::NodeSettings;
+use crate::transport::Transport;
+
+/// How long a stop waits for the requests in progress.
+const STOP_PATIENCE: Duration = Duration::from_secs(10);
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+const DEFAULT_NAME_LENGTH: usize = 7;
+
+/// A running node. Dropping it is like a crash, which loses nothing that was acknowledged.
+pub struct Node {
+    http: HttpServer,
+    cluster: Arc<Cluster>,
+    transport: Arc<Transport>,
+    background: Background,
+    _lock: DiskLock,
+}
+
+impl Node {
+    /// Returns once the node listens. Requests wait while it joins its cluster and opens its shards.
+    pub async fn start(settings: NodeSettings) -> Result<Node, Error> {
+        Node::start_on(settings, Arc::new(OsDisk)).await
+    }
+
+    #[doc(hidden)]
+    pub async fn start_on(settings: NodeSettings, disk: Arc<dyn Disk>) -> Result<Node, Error> {
+        let pools = Pools::new();
+        let root = Folder::new(disk, &settings.data_path);
+        let data = pools.disk.run(move || DataFolder::open(&root)).await?;
+        let (http, http_address) = listen(&settings, "http.port", settings.http_port).await?;
+        let (peers, transport_address) =
+            listen(&settings, "transport.port", settings.transport_port).await?;
+
+        let default_name = || data.node.as_str().chars().take(DEFAULT_NAME_LENGTH).collect();
+        let name = settings.node_name.clone().unwrap_or_else(default_name);
+        let transport = Arc::new(Transport::new(data.node.clone()));
+        let setup = ClusterSetup {
+            local: NodeInfo {
+                name: name.clone(),
+                incarnation: random::uuid(),
+                transport_address,
+                attributes: settings.attributes.clone(),
+            },
+            transport: transport.clone(),
+            pools: pools.clone(),
+            state_folder: data.cluster,
+            indices_folder: data.indices,
+        };
+        let cluster = Cluster::start(setup).await?;
+        tracing::info!(
+            version = env!("CARGO_PKG_VERSION"),
+            ?name,
+            id = %data.node,
+            data = ?settings.data_path,
+            http = %http_address,
+            transport = %transport_address,
+            "started"
+        );
+
+        let background = Background::default();
+        background.spawn(turn_away(peers));
+        let settings = Arc::new(settings);
+        let context =
+            Context::new(cluster.clone(), transport.clone(), pools, settings, background.clone());
+        Ok(Node {
+            http: rest::serve(http, context),
+            cluster,
+            transport,
+            background,
+            _lock: data.lock,
+        })
+    }
+
+    /// Lets the requests in progress finish, flushes and closes the shards, and frees the data folder.
+    pub async fn stop(self) {
+        tracing::info!("stopping");
+        self.http.stop(STOP_PATIENCE).await;
+        self.background.stop().await;
+        self.cluster.stop().await;
+        tracing::info!("stopped");
+    }
+}
+
+impl Drop for Node {
+    /// Tasks and handlers hold the parts that own them, so nothing would be freed without this.
+    fn drop(&mut self) {
+        self.background.cancel();
+        self.cluster.cancel();
+        self.transport.close();
+    }
+}
+
+async fn listen(
+    settings: &NodeSettings,
+    setting: &str,
+    port: u16,
+) -> Result<(TcpListener, SocketAddr)> {
+    let address = SocketAddr::new(settings.host, port);
+    let listener = TcpListener::bind(address).await.map_err(|error| {
+        ErrorKind::Io.because(format!(
+            "cannot listen on {address}, as set by [network.host] and [{setting}]: {error}"
+        ))
+    })?;
+    let bound = listener.local_addr()?;
+    Ok((listener, bound))
+}
+
+/// A cluster of one has no peers, so whoever connects to the transport port is not one.
+async fn turn_away(listener: TcpListener) {
+    loop {
+        match listener.accept().await {
+            Ok((_, peer)) => tracing::debug!(%peer, "closed a connection to the transport port"),
+            Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! What the binary needs from the operating system: a runtime, signals and its settings file.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+/// Far more than any settings file, and a quick end to reading a device by mistake.
+const MAX_TEXT_BYTES: u64 = 1 << 20;
+
+/// Runs `main` on a runtime with a thread for each core.
+pub fn run<T>(main: impl Future<Output = T>) -> io::Result<T> {
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+    let output = runtime.block_on(main);
+    // Dropping the runtime would wait for jobs, such as a long search, whose callers are gone.
+    std::mem::forget(runtime);
+    Ok(output)
+}
+
+/// The whole of a small text file outside the data folder.
+pub fn read_text(path: &Path) -> io::Result<String> {
+    #[expect(clippy::disallowed_types, reason = "read before there is a node to simulate")]
+    let file = std::fs::File::open(path)?;
+    let mut bytes = Vec::new();
+    if file.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_TEXT_BYTES {
+        return Err(io::Error::other("it is larger than 1mb"));
+    }
+    String::from_utf8(bytes).map_err(|_| io::Error::other("it is not saved as UTF-8"))
+}
+
+/// Requests to stop the process. Once this exists, they no longer end it by themselves.
+pub struct StopSignals {
+    #[cfg(not(madsim))]
+    signals: [tokio::signal::unix::Signal; 2],
+}
+
+#[cfg(not(madsim))]
+impl StopSignals {
+    pub fn catch() -> io::Result<StopSignals> {
+        use tokio::signal::unix::{SignalKind, signal};
+        Ok(StopSignals {
+            signals: [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?],
+        })
+    }
+
+    /// Waits for the next SIGTERM or SIGINT.
+    pub async fn next(&mut self) {
+        let [terminate, interrupt] = &mut self.signals;
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    }
+}
+
+#[cfg(madsim)]
+impl StopSignals {
+    pub fn catch() -> io::Result<StopSignals> {
+        Ok(StopSignals {})
+    }
+
+    /// The simulator has only one signal.
+    pub async fn next(&mut self) {
+        let _ = tokio::signal::ctrl_c().await;
+    }
+}
