@@ -43,6 +43,7 @@ pub(super) enum Class {
 }
 
 const UNSPACED_SCRIPTS: &str = r"[\p{Thai}\p{Lao}\p{Myanmar}\p{Khmer}\p{Tai_Le}\p{New_Tai_Lue}\p{Tai_Tham}\p{Tai_Viet}\p{Ahom}]";
+const UNSPACED_SYMBOLS: &str = r"\u109e\u109f\u19da\u19de\u19df\u1aa0-\u1aad\uaa77-\uaa79\uaade\uaadf\U0001173a\U0001173b\U0001173f";
 
 /// By code point, up to the last that has a class.
 static CLASSES: LazyLock<Vec<Class>> = LazyLock::new(|| {
@@ -62,9 +63,15 @@ static CLASSES: LazyLock<Vec<Class>> = LazyLock::new(|| {
         (Class::MidEither, known(r"\p{WB=MidNumLet}")),
         (Class::Mark, known(r"\p{WB=Extend}\p{WB=Format}\p{WB=ZWJ}")),
         (Class::Unspaced, known(&format!(r"{UNSPACED_SCRIPTS}&&\p{{L}}"))),
+        (Class::Unspaced, known(UNSPACED_SYMBOLS)),
         (Class::UnspacedMark, known(&format!(r"{UNSPACED_SCRIPTS}&&\p{{M}}"))),
         (Class::SkinTone, known(r"\p{Emoji_Modifier}")),
         (Class::Region, known(r"\p{WB=Regional_Indicator}")),
+        // Where later versions of Unicode changed their mind.
+        (Class::Other, known(r"\u02e5-\u02eb\u055a\u055f\u058a\ua708-\ua716\U00016fe2")),
+        (Class::Mark, known(r"\p{Prepended_Concatenation_Mark}\u1a7f")),
+        (Class::MidDigit, known(r"\ufe10\ufe14")),
+        (Class::Emoji, r"[\U0001fb00-\U0001fbff]".to_owned()),
     ];
     let mut classes = Vec::new();
     for (class, set) in sets {

@@ -140,25 +140,26 @@ fn keycap(start: Cursor<'_>) -> Option<Cursor<'_>> {
 
 /// Pictures with joiners between them, such as a family.
 fn emoji(start: Cursor<'_>) -> Option<Cursor<'_>> {
-    let is_picture =
-        |_, class| matches!(class, Class::Emoji | Class::EmojiLetter | Class::SkinTone);
-    let mut cursor = start;
-    let mut end = None;
-    while let Some(picture) = cursor.skip(|char, _| char == ZERO_WIDTH_JOINER).take(is_picture) {
-        let marked = picture.skip(is_emoji_mark);
-        let marks = &picture.rest[..picture.rest.len() - marked.rest.len()];
-        let selected = marked.take(|char, _| char == AS_EMOJI);
-        cursor = selected.unwrap_or(marked);
-        end = Some(cursor);
-        let is_joined = match selected {
-            Some(selected) => selected.rest.starts_with(ZERO_WIDTH_JOINER),
-            None => marks.ends_with(ZERO_WIDTH_JOINER),
-        };
-        if !is_joined {
-            break;
-        }
+    let (mut end, mut may_join) = picture(start)?;
+    while may_join && let Some(next) = picture(end) {
+        (end, may_join) = next;
     }
-    end
+    Some(end)
+}
+
+/// One picture with its marks, and whether a joiner ties it to what follows.
+fn picture(start: Cursor<'_>) -> Option<(Cursor<'_>, bool)> {
+    let lone_tone = start.take(|_, class| class == Class::SkinTone);
+    let base = lone_tone.or_else(|| {
+        let joined = start.skip(|char, _| char == ZERO_WIDTH_JOINER);
+        joined.take(|_, class| matches!(class, Class::Emoji | Class::EmojiLetter))
+    })?;
+    let marked = base.skip(is_emoji_mark);
+    let marks = &base.rest[..base.rest.len() - marked.rest.len()];
+    Some(match marked.take(|char, _| char == AS_EMOJI && lone_tone.is_none()) {
+        Some(selected) => (selected, selected.rest.starts_with(ZERO_WIDTH_JOINER)),
+        None => (marked, marks.ends_with(ZERO_WIDTH_JOINER)),
+    })
 }
 
 fn is_mark(class: Class) -> bool {

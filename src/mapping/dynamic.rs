@@ -1,13 +1,17 @@
 //! Guesses the type of a new field from its first value.
 
+use std::sync::LazyLock;
+
 use super::date::DateFormat;
 use super::definition::{FieldDefinition, RootDefinition};
 use super::scalar::{Scalar, ScalarKind};
 use super::{FieldType, NumberType};
 
 /// What a string is tried as, and the format that the field then gets.
-const DEFAULT_DATE_FORMATS: [&str; 2] =
-    [DateFormat::DEFAULT, "yyyy/MM/dd HH:mm:ss||yyyy/MM/dd||epoch_millis"];
+static DEFAULT_DATE_FORMATS: LazyLock<[DateFormat; 2]> = LazyLock::new(|| {
+    let slashed = DateFormat::new("yyyy/MM/dd HH:mm:ss||yyyy/MM/dd||epoch_millis");
+    [DateFormat::default(), slashed.expect("the format is valid")]
+});
 
 pub(super) fn guess_field(scalar: &Scalar<'_>, root: &RootDefinition) -> FieldDefinition {
     let number = |number| FieldDefinition::new(FieldType::Number(number));
@@ -39,12 +43,9 @@ fn guess_date(text: &str, root: &RootDefinition) -> Option<FieldDefinition> {
     if root.date_detection == Some(false) {
         return None;
     }
-    let fits = |format: &DateFormat| format.parse(text).is_ok();
-    let format = match &root.dynamic_date_formats {
-        Some(formats) => formats.iter().find(|format| fits(format))?.clone(),
-        None => DEFAULT_DATE_FORMATS.into_iter().flat_map(DateFormat::new).find(fits)?,
-    };
+    let formats = root.dynamic_date_formats.as_deref().unwrap_or(&*DEFAULT_DATE_FORMATS);
+    let format = formats.iter().find(|format| format.parse(text).is_ok())?.clone();
     // OpenSearch notes which of several guessed formats it prints with.
-    let print_format = format.first_of_several().filter(|_| format != DateFormat::default());
+    let print_format = if format.is_default() { None } else { format.first_of_several() };
     Some(FieldDefinition { print_format, ..FieldDefinition::new(FieldType::Date(format)) })
 }

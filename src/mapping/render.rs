@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use super::date::DateFormat;
 use super::definition::{Dynamic, FieldDefinition, ObjectDefinition};
 use super::{Entry, FieldType, FieldValue, Mapping, NumberType, parent_of};
 
@@ -60,7 +59,7 @@ fn object_json(object: ObjectDefinition, properties: Option<Value>) -> Value {
 
 fn field_json(field: &FieldDefinition, multi_fields: Option<Value>) -> Value {
     let (format, scaling_factor) = match &field.field_type {
-        FieldType::Date(format) if *format != DateFormat::default() => (Some(format), None),
+        FieldType::Date(format) if !format.is_default() => (Some(format), None),
         FieldType::Number(NumberType::ScaledFloat { factor }) => (None, Some(factor)),
         _ => (None, None),
     };

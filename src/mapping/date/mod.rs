@@ -50,7 +50,7 @@ enum Alternative {
 }
 
 impl DateFormat {
-    pub(super) const DEFAULT: &str = "strict_date_optional_time||epoch_millis";
+    const DEFAULT: &str = "strict_date_optional_time||epoch_millis";
 
     pub(super) fn new(text: &str) -> Result<DateFormat> {
         let invalid = |why: &str| {
@@ -93,6 +93,10 @@ impl DateFormat {
             }
             Alternative::Iso(pattern) | Alternative::Pattern(pattern) => pattern.print(millis),
         }
+    }
+
+    pub(super) fn is_default(&self) -> bool {
+        &*self.text == DateFormat::DEFAULT
     }
 
     pub(super) fn first_of_several(&self) -> Option<DateFormat> {

@@ -7,7 +7,7 @@ pub(super) const ISO: &str = "uuuu[-MM[-dd]]['T'[HH[:mm[:ss[.SSS]]][XXX]]]";
 /// Each has a twin with `strict_` in front, which insists on leading zeros.
 const SEPARATED: [(&str, &str); 28] = [
     ("date_optional_time", ISO),
-    ("date", "uuuu-MM-dd"),
+    ("date", "uuuu[-MM[-dd]]"),
     ("date_hour", "uuuu-MM-dd'T'HH"),
     ("date_hour_minute", "uuuu-MM-dd'T'HH:mm"),
     ("date_hour_minute_second", "uuuu-MM-dd'T'HH:mm:ss"),
@@ -33,10 +33,11 @@ const SEPARATED: [(&str, &str); 28] = [
     ("weekyear_week", "YYYY-'W'ww"),
     ("year", "uuuu"),
     ("year_month", "uuuu-MM"),
-    ("year_month_day", "uuuu-MM-dd"),
+    ("year_month_day", "uuuu[-MM[-dd]]"),
 ];
 
-const ALWAYS_STRICT: [(&str, &str); 14] = [
+const ALWAYS_STRICT: [(&str, &str); 15] = [
+    ("strict_date", "uuuu-MM-dd"),
     ("iso8601", ISO),
     ("strict_date_optional_time_nanos", ISO),
     ("basic_date", "uuuuMMdd"),
