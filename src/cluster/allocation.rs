@@ -17,6 +17,8 @@ use crate::shard::ShardId;
 use crate::transport::NodeId;
 
 const LONGEST_RETRY_PAUSE: Duration = Duration::from_secs(20);
+/// A copy that starts, but fails again this soon after its retry, has not recovered.
+const PROBATION: Duration = Duration::from_secs(5);
 
 /// Assigns every copy that can be assigned at the time `now`.
 pub(super) fn allocate(state: &mut ClusterState, retries: &Retries, now: Instant) {
@@ -75,32 +77,47 @@ fn place_primary(shard: &ShardRouting, loads: &BTreeMap<NodeId, usize>) -> Optio
     Some(Placement { node: node.clone(), copy: copy.clone() })
 }
 
-/// When each failed primary may be tried again, by shard and by the term in which it failed.
+/// When each failed primary may be tried again.
 ///
 /// The master keeps this to itself, since a pause can only be measured on one node's clock.
 #[derive(Clone, Default)]
-pub(super) struct Retries(BTreeMap<(ShardId, u64), Instant>);
+pub(super) struct Retries(BTreeMap<ShardId, Retry>);
+
+#[derive(Clone, Copy)]
+struct Retry {
+    failed_term: u64,
+    streak: u32,
+    due: Instant,
+}
 
 impl Retries {
     /// Starts the pause of each failure that is new in `state`, and forgets the settled ones.
     pub fn update(&mut self, state: &ClusterState, now: Instant) {
-        let failed = state.shards().filter_map(|(id, shard)| {
-            let pause = backoff::pause_after(failures(shard)?, LONGEST_RETRY_PAUSE);
-            let key = (id, shard.primary_term);
-            let due = self.0.get(&key).copied().unwrap_or(now + pause);
-            Some((key, due))
+        let retries = state.shards().filter_map(|(id, shard)| {
+            let last = self.0.get(&id).copied();
+            let recent = last.filter(|last| now < last.due + PROBATION);
+            let Some(failures) = failures(shard) else {
+                return Some((id, recent?));
+            };
+            if let Some(known) = last.filter(|last| last.failed_term == shard.primary_term) {
+                return Some((id, known));
+            }
+            let streak = failures.max(recent.map_or(0, |recent| recent.streak.saturating_add(1)));
+            let due = now + backoff::pause_after(streak, LONGEST_RETRY_PAUSE);
+            Some((id, Retry { failed_term: shard.primary_term, streak, due }))
         });
-        self.0 = failed.collect();
+        self.0 = retries.collect();
     }
 
     /// When the first pause ends that is still running at the time `now`.
     pub fn next_due(&self, now: Instant) -> Option<Instant> {
-        self.0.values().copied().filter(|due| *due > now).min()
+        self.0.values().map(|retry| retry.due).filter(|due| *due > now).min()
     }
 
     fn allows(&self, id: &ShardId, shard: &ShardRouting, now: Instant) -> bool {
-        failures(shard).is_none()
-            || self.0.get(&(id.clone(), shard.primary_term)).is_some_and(|due| *due <= now)
+        let has_waited =
+            |retry: &Retry| retry.failed_term == shard.primary_term && retry.due <= now;
+        failures(shard).is_none() || self.0.get(id).is_some_and(has_waited)
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::state::{ClusterState, IndexState, NodeInfo, ShardRouting, Tombstone};
-use crate::error::{Error, Result};
+use crate::error::{ErrorKind, Result};
 use crate::transport::NodeId;
 
 /// A node that misses more deletions than this keeps the folders of the oldest.
@@ -57,15 +57,12 @@ impl Diff {
         self.cluster.is_none() && self.indices.is_empty()
     }
 
-    /// Refuses what could be stored but not read again, such as JSON that is nested too deeply.
-    /// Committing it would keep every node from starting.
+    /// Catches a value that could be stored but not read again. Once committed, it would keep
+    /// every node from starting.
     pub fn check_readable(&self) -> Result<()> {
-        // The arrays stand for the levels that files and messages put around a diff.
-        let json = serde_json::to_vec(&[[[[[[self]]]]]]);
-        let read = json
-            .and_then(|json| serde_json::from_slice::<[[[[[[Diff; 1]; 1]; 1]; 1]; 1]; 1]>(&json));
+        let read = serde_json::to_vec(self).and_then(|json| serde_json::from_slice::<Diff>(&json));
         read.map(drop).map_err(|error| {
-            Error::illegal_argument(format!("the cluster state cannot hold this change: {error}"))
+            ErrorKind::Internal.because(format!("the cluster state cannot hold this: {error}"))
         })
     }
 

@@ -144,6 +144,20 @@ fn a_failed_copy_is_retried_ever_more_slowly_and_never_replaced() {
 }
 
 #[test]
+fn a_copy_that_starts_only_to_fail_again_is_slowed_down_too() {
+    let mut story = Story::new();
+    for (uptime, pause) in [(0, 100), (10, 200), (10, 400), (60_000, 100)] {
+        story.run(change(CopyStarted(story.assignment())));
+        story.wait(uptime);
+        story.run(failure(story.assignment()));
+        story.wait(pause - 1);
+        assert_eq!(story.summary().0, "UNASSIGNED");
+        story.wait(1);
+        assert_eq!(story.summary().0, "INITIALIZING");
+    }
+}
+
+#[test]
 fn a_task_that_fails_leaves_no_trace_in_its_batch() {
     let mut story = Story::new();
     let half_done: Change = Box::new(|state| {
