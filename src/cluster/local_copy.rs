@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::Duration;
 
+use futures::FutureExt;
 use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -37,7 +38,8 @@ pub(super) struct LocalCopies {
 
 struct LocalCopy {
     assignment: Assignment,
-    config: ShardConfig,
+    /// The newest that the node has applied.
+    index: Arc<IndexState>,
     status: Status,
     unwanted: CancellationToken,
 }
@@ -125,8 +127,8 @@ impl LocalCopies {
                 index_name: index.name.clone(),
                 unwanted: self.stopping.child_token(),
             };
-            let (config, unwanted) = (config_of(index), keeper.unwanted.clone());
-            copies.insert(id, LocalCopy { assignment, config, status: Status::Opening, unwanted });
+            let (index, unwanted) = (index.clone(), keeper.unwanted.clone());
+            copies.insert(id, LocalCopy { assignment, index, status: Status::Opening, unwanted });
             self.background.spawn(keeper.run(origin));
         }
         failures
@@ -159,24 +161,31 @@ impl LocalCopies {
 }
 
 impl LocalCopy {
-    fn configure(&mut self, index: &IndexState) {
-        let is_current = Arc::ptr_eq(&self.config.settings, &index.settings)
-            && Arc::ptr_eq(&self.config.mapping, &index.mapping);
-        if is_current {
-            return;
+    fn configure(&mut self, index: &Arc<IndexState>) {
+        let is_current = Arc::ptr_eq(&self.index.settings, &index.settings)
+            && Arc::ptr_eq(&self.index.mapping, &index.mapping);
+        self.index = index.clone();
+        if !is_current && let Status::Open(shard) = &self.status {
+            shard.configure(self.config());
         }
-        self.config = config_of(index);
-        if let Status::Open(shard) = &self.status {
-            shard.configure(self.config.clone());
+    }
+
+    fn config(&self) -> ShardConfig {
+        ShardConfig {
+            index_name: self.index.name.clone(),
+            settings: self.index.settings.clone(),
+            mapping: self.index.mapping.clone(),
         }
     }
 }
 
-fn config_of(index: &IndexState) -> ShardConfig {
-    ShardConfig {
-        index_name: index.name.clone(),
-        settings: index.settings.clone(),
-        mapping: index.mapping.clone(),
+/// A shard's own tasks keep it alive, so they have to be ended even when its keeper is cancelled.
+struct OpenShard(Arc<Shard>);
+
+impl Drop for OpenShard {
+    fn drop(&mut self) {
+        // Closing ends them at once. Only the wait for them is left out.
+        self.0.close().now_or_never();
     }
 }
 
@@ -191,7 +200,7 @@ struct Keeper {
 impl Keeper {
     async fn run(self, origin: Origin) {
         match self.open(origin).await {
-            Ok(Some(shard)) => self.keep_open(&shard).await,
+            Ok(Some(shard)) => self.keep_open(&shard.0).await,
             Ok(None) => {}
             Err(error) => self.fail(error).await,
         }
@@ -201,7 +210,7 @@ impl Keeper {
     }
 
     /// Returns `None` if the copy became unwanted before its turn came.
-    async fn open(&self, origin: Origin) -> Result<Option<Arc<Shard>>> {
+    async fn open(&self, origin: Origin) -> Result<Option<OpenShard>> {
         let copies = &self.cluster.copies;
         let turn = async {
             match origin {
@@ -217,16 +226,16 @@ impl Keeper {
             folder: copies.folder.child(&id.index).child(&id.number.to_string()),
             id,
             primary_term: self.assignment.primary_term,
-            config: self.with_entry(|copy| copy.config.clone()),
+            config: self.with_entry(|copy| copy.config()),
             origin,
         };
         let shard = Shard::open(setup, &copies.resources).await?;
         self.with_entry(|copy| {
             // The index may have changed during the recovery.
-            shard.configure(copy.config.clone());
+            shard.configure(copy.config());
             copy.status = Status::Open(shard.clone());
         });
-        Ok(Some(shard))
+        Ok(Some(OpenShard(shard)))
     }
 
     async fn keep_open(&self, shard: &Arc<Shard>) {

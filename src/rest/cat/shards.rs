@@ -71,7 +71,7 @@ const COLUMNS: &[Column<Row>] = &[
         row.of_stats(|stats| Cell::count(stats.segments))
     }),
     Column::extra("seq_no.max,sqm,maxSeqNo", "highest sequence number", |row| {
-        row.of_stats(|stats| Cell::count(stats.max_seq_no))
+        row.of_stats(|stats| Cell::Number(stats.max_seq_no.0))
     }),
 ];
 
@@ -110,7 +110,7 @@ pub(super) async fn get(mut call: Call) -> Result<Reply> {
                     node: node.and_then(|node| report.view.state.nodes.get(node)).cloned(),
                     stats: node
                         .and_then(|node| report.of_copy(index.shard_id(number), node))
-                        .cloned(),
+                        .copied(),
                     now_millis,
                 });
             }
