@@ -4,7 +4,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::Pool;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 
 /// The work that one part of the node has in progress. Once [`Background::stop`] returns, none of
 /// it touches a file any more, so a successor may open the same folder.
@@ -19,6 +19,19 @@ impl Background {
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         let task = self.stopping.clone().run_until_cancelled_owned(task);
         tokio::spawn(self.running.track_future(task));
+    }
+
+    /// Runs `task` to its end even if the returned future is dropped. Only a stop cuts it short.
+    pub async fn finish<T: Send + 'static>(
+        &self,
+        task: impl Future<Output = T> + Send + 'static,
+    ) -> Result<T> {
+        let task = self.stopping.clone().run_until_cancelled_owned(task);
+        match tokio::spawn(self.running.track_future(task)).await {
+            Ok(Some(output)) => Ok(output),
+            Err(error) if error.is_panic() => Err(ErrorKind::Internal.because("a task panicked: see the log")),
+            _ => Err(ErrorKind::NodeClosed.because("the node is stopping")),
+        }
     }
 
     /// [`Pool::run`], for a job that a stop has to wait for.

@@ -1,0 +1,34 @@
+//! The coordinating side of each API.
+//!
+//! Every request is an [`Action`]. [`Context::execute`] makes it a task, passes it through the
+//! filters and runs it. An action reads the cluster state to learn where shards are, and reaches
+//! them through the transport, even on its own node.
+
+mod context;
+
+pub(crate) use context::Context;
+
+use crate::error::Result;
+
+pub(crate) trait Action: Send + 'static {
+    /// Names the task in logs.
+    const NAME: &'static str;
+    const ACCESS: Access;
+    type Response: Send + 'static;
+
+    fn run(self, context: &Context) -> impl Future<Output = Result<Self::Response>> + Send;
+}
+
+/// What an action does to the cluster, which decides the filters that it passes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Access {
+    /// Runs even before the node has joined its cluster, and has to cope with that.
+    Monitor,
+    /// Waits until the node has joined. Cancelled when its client hangs up.
+    Read,
+    /// Waits until the node has joined. Runs to its end even when its client hangs up.
+    Write,
+}
+
+/// Serves the shard-level requests of every action on this node.
+fn register_handlers(_context: &Context) {}

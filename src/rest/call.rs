@@ -1,0 +1,96 @@
+//! One HTTP request, as a handler sees it.
+
+use axum::extract::RawPathParams;
+use bytes::Bytes;
+use hyper::http::request::Parts;
+use hyper::{Method, header};
+use serde::de::DeserializeOwned;
+
+use super::Params;
+use crate::action::{Action, Context};
+use crate::error::{Error, ErrorKind, Result};
+
+pub(super) struct Call {
+    pub params: Params,
+    context: Context,
+    head: Parts,
+    path: RawPathParams,
+    /// Empty once the handler has taken it.
+    body: Bytes,
+}
+
+impl Call {
+    pub fn new(context: Context, head: Parts, path: RawPathParams, params: Params, body: Bytes) -> Call {
+        Call { params, context, head, path, body }
+    }
+
+    /// The decoded segment that stood for `{name}`, if this route has one.
+    pub fn path(&self, name: &str) -> Option<&str> {
+        self.path.iter().find_map(|(key, value)| (key == name).then_some(value))
+    }
+
+    /// [`Call::path`], for a segment that all of the handler's routes have.
+    pub fn required_path(&self, name: &str) -> &str {
+        self.path(name).expect("every route of the handler has this segment")
+    }
+
+    pub fn is_head(&self) -> bool {
+        self.head.method == Method::HEAD
+    }
+
+    /// Whether the `Accept` header asks for JSON and not for text.
+    pub fn prefers_json(&self) -> bool {
+        let accept = self.head.headers.get(header::ACCEPT).and_then(|value| value.to_str().ok());
+        accept.is_some_and(|accept| accept.contains("json") && !accept.contains("text/plain"))
+    }
+
+    /// Takes the body, or `None` if it is blank.
+    pub fn body(&mut self) -> Option<Bytes> {
+        Some(std::mem::take(&mut self.body)).filter(|body| !body.trim_ascii().is_empty())
+    }
+
+    pub fn required_body(&mut self) -> Result<Bytes> {
+        self.body().ok_or_else(|| ErrorKind::Parse.because("request body is required"))
+    }
+
+    /// Takes the body as JSON, or `None` if it is blank.
+    pub fn json<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
+        self.body().map(|body| parse_json(&body)).transpose()
+    }
+
+    pub fn required_json<T: DeserializeOwned>(&mut self) -> Result<T> {
+        parse_json(&self.required_body()?)
+    }
+
+    /// Runs `action`, unless the request holds something that the handler did not take.
+    pub async fn run<A: Action>(&self, action: A) -> Result<A::Response> {
+        self.refuse_leftovers()?;
+        self.context.execute(action).await
+    }
+
+    /// For a reply that needs no action.
+    pub fn refuse_leftovers(&self) -> Result<()> {
+        let path = self.head.uri.path();
+        if let Some(name) = self.params.leftover() {
+            return Err(Error::illegal_argument(format!(
+                "request [{path}] contains unrecognized parameter: [{name}]; Keelson does not support it here"
+            )));
+        }
+        if !self.body.trim_ascii().is_empty() {
+            let method = &self.head.method;
+            return Err(Error::illegal_argument(format!("request [{method} {path}] does not support having a body")));
+        }
+        Ok(())
+    }
+}
+
+/// Bounds the tree that a body other than documents can be parsed into.
+const MAX_JSON_BYTES: usize = 16 << 20;
+
+fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+    if body.len() > MAX_JSON_BYTES {
+        return Err(ErrorKind::BodyTooLarge.because("the body of this request may be 16mb at most"));
+    }
+    serde_json::from_slice(body)
+        .map_err(|error| ErrorKind::Parse.because(format!("failed to parse the request body: {error}")))
+}

@@ -1,0 +1,20 @@
+//! Elasticsearch's REST API over HTTP/1.1.
+//!
+//! A handler only turns a [`Call`] into a typed action, and the action's response into a
+//! [`Reply`]. It takes each parameter that it knows out of the call, so whatever is left over can be
+//! refused by name before anything runs.
+
+mod body;
+mod call;
+mod filter_path;
+mod output;
+mod params;
+mod reply;
+mod routes;
+mod server;
+
+use call::Call;
+use params::Params;
+use reply::{ErrorJson, Reply};
+use routes::Routes;
+pub(crate) use server::{HttpServer, serve};

@@ -1,0 +1,154 @@
+//! A handler's answer, and the JSON shape of errors.
+
+use axum::body::Body;
+use axum::response::Response;
+use hyper::header::{self, HeaderName, HeaderValue};
+use hyper::{HeaderMap, StatusCode};
+use serde::Serialize;
+
+use super::output::Output;
+use crate::error::Error;
+
+pub(super) struct Reply {
+    status: u16,
+    content: Content,
+    header: Option<(HeaderName, String)>,
+}
+
+enum Content {
+    Json(Vec<u8>),
+    /// JSON that `filter_path` leaves whole, so that a failure never looks like an empty result.
+    Error(Vec<u8>),
+    Text(String),
+}
+
+impl Reply {
+    pub fn json(value: &impl Serialize) -> Reply {
+        Reply::raw_json(to_json(value))
+    }
+
+    /// For JSON that the handler has written itself.
+    pub fn raw_json(json: Vec<u8>) -> Reply {
+        Reply { status: 200, content: Content::Json(json), header: None }
+    }
+
+    pub fn text(text: String) -> Reply {
+        Reply { status: 200, content: Content::Text(text), header: None }
+    }
+
+    /// The answer to a `HEAD`.
+    pub fn exists(found: bool) -> Reply {
+        Reply::text(String::new()).with_status(if found { 200 } else { 404 })
+    }
+
+    pub fn error(error: &Error) -> Reply {
+        #[derive(Serialize)]
+        struct Failure<'a> {
+            error: ErrorJson<'a>,
+            status: u16,
+        }
+        Reply::failure(error.status(), &Failure { error: ErrorJson::with_root_cause(error), status: error.status() })
+    }
+
+    /// An error in a shape of its own.
+    pub fn failure(status: u16, body: &impl Serialize) -> Reply {
+        Reply { status, content: Content::Error(to_json(body)), header: None }
+    }
+
+    pub fn with_status(self, status: u16) -> Reply {
+        Reply { status, ..self }
+    }
+
+    /// `path` must be percent-encoded.
+    pub fn located_at(self, path: String) -> Reply {
+        Reply { header: Some((header::LOCATION, path)), ..self }
+    }
+
+    pub fn allowing(self, methods: &[&str]) -> Reply {
+        Reply { header: Some((header::ALLOW, methods.join(","))), ..self }
+    }
+
+    pub fn into_response(self, output: &Output, dialect: Dialect) -> Response {
+        let (content_type, body) = match self.content {
+            Content::Text(text) => ("text/plain; charset=UTF-8", Ok(text.into_bytes())),
+            Content::Json(json) => (dialect.json_type(), output.apply(json)),
+            Content::Error(json) => (dialect.json_type(), output.unfiltered().apply(json)),
+        };
+        let body = match body {
+            Ok(body) => body,
+            Err(error) => return Reply::error(&error).into_response(&Output::default(), dialect),
+        };
+        let mut response = Response::new(Body::from(body));
+        *response.status_mut() = StatusCode::from_u16(self.status).expect("handlers use real status codes");
+        let headers = response.headers_mut();
+        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
+        // Elasticsearch's client libraries refuse a server that doesn't send this.
+        headers.insert(HeaderName::from_static("x-elastic-product"), HeaderValue::from_static("Elasticsearch"));
+        if let Some((name, Ok(value))) = self.header.map(|(name, value)| (name, value.try_into())) {
+            headers.insert(name, value);
+        }
+        response
+    }
+}
+
+fn to_json(value: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).expect("a response has only text for keys")
+}
+
+/// Which name for JSON the client asked for.
+#[derive(Clone, Copy)]
+pub(super) enum Dialect {
+    Plain,
+    Versioned,
+}
+
+impl Dialect {
+    pub fn of(headers: &HeaderMap) -> Dialect {
+        let accept = headers.get(header::ACCEPT).map_or(&[][..], HeaderValue::as_bytes);
+        if accept.starts_with(b"application/vnd.elasticsearch+") { Dialect::Versioned } else { Dialect::Plain }
+    }
+
+    fn json_type(self) -> &'static str {
+        match self {
+            Dialect::Plain => "application/json",
+            Dialect::Versioned => "application/vnd.elasticsearch+json;compatible-with=8",
+        }
+    }
+}
+
+/// An error as it stands under `error` or `reason` in a response.
+#[derive(Serialize)]
+pub(super) struct ErrorJson<'a> {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    root_cause: Vec<ErrorJson<'a>>,
+    r#type: &'static str,
+    reason: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    shard: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    index: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    caused_by: Option<Box<ErrorJson<'a>>>,
+}
+
+impl<'a> ErrorJson<'a> {
+    pub fn new(error: &'a Error) -> ErrorJson<'a> {
+        let caused_by = error.cause().map(|cause| Box::new(ErrorJson::new(cause)));
+        ErrorJson { caused_by, ..ErrorJson::without_cause(error) }
+    }
+
+    pub fn with_root_cause(error: &'a Error) -> ErrorJson<'a> {
+        ErrorJson { root_cause: vec![ErrorJson::without_cause(error)], ..ErrorJson::new(error) }
+    }
+
+    fn without_cause(error: &'a Error) -> ErrorJson<'a> {
+        ErrorJson {
+            root_cause: Vec::new(),
+            r#type: error.kind().name(),
+            reason: error.reason(),
+            shard: error.shard().map(|shard| shard.to_string()),
+            index: error.index(),
+            caused_by: None,
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! The HTTP listener and its connections.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+use tower_service::Service;
+
+use crate::action::Context;
+use crate::platform::Background;
+
+/// Further clients wait in the kernel's backlog.
+const MAX_CONNECTIONS: u32 = 10_000;
+/// Also the limit of a request's line and headers together.
+const READ_BUFFER_BYTES: usize = 256 << 10;
+/// An accept fails when the process is out of file descriptors, which takes a while to change.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+/// Serves until it is stopped or dropped.
+pub(crate) struct HttpServer {
+    draining: CancellationToken,
+    slots: Arc<Semaphore>,
+    background: Background,
+}
+
+pub(crate) fn serve(listener: TcpListener, context: Context) -> HttpServer {
+    let server = HttpServer {
+        draining: CancellationToken::new(),
+        slots: Arc::new(Semaphore::new(MAX_CONNECTIONS as usize)),
+        background: Background::default(),
+    };
+    let router = super::routes::router(context);
+    let (draining, slots, background) = (server.draining.clone(), server.slots.clone(), server.background.clone());
+    server.background.spawn(async move {
+        let accept = async {
+            while let Ok(slot) = slots.clone().acquire_owned().await {
+                match listener.accept().await {
+                    Ok((stream, _)) => {
+                        let connection = serve_connection(stream, router.clone(), draining.child_token());
+                        background.spawn(async move {
+                            connection.await;
+                            drop(slot);
+                        });
+                    }
+                    Err(error) => {
+                        tracing::warn!(%error, "failed to accept an HTTP connection");
+                        tokio::time::sleep(ACCEPT_PAUSE).await;
+                    }
+                }
+            }
+        };
+        draining.run_until_cancelled(accept).await;
+    });
+    server
+}
+
+impl HttpServer {
+    /// Stops accepting, and gives the requests in progress up to `patience` to be answered.
+    pub async fn stop(&self, patience: Duration) {
+        self.draining.cancel();
+        if tokio::time::timeout(patience, self.slots.acquire_many(MAX_CONNECTIONS)).await.is_err() {
+            tracing::warn!("closing connections whose requests have not finished");
+        }
+        self.background.stop().await;
+    }
+}
+
+impl Drop for HttpServer {
+    fn drop(&mut self) {
+        self.background.cancel();
+    }
+}
+
+async fn serve_connection(stream: TcpStream, router: Router, draining: CancellationToken) {
+    if let Err(error) = stream.set_nodelay(true) {
+        tracing::debug!(%error, "failed to turn off Nagle's algorithm");
+    }
+    let service = service_fn(move |request| router.clone().call(request));
+    let mut connection = pin!(
+        http1::Builder::new()
+            .auto_date_header(false)
+            .max_buf_size(READ_BUFFER_BYTES)
+            .serve_connection(TokioIo::new(stream), service)
+    );
+    let outcome = match draining.run_until_cancelled(connection.as_mut()).await {
+        Some(outcome) => outcome,
+        None => {
+            connection.as_mut().graceful_shutdown();
+            connection.await
+        }
+    };
+    if let Err(error) = outcome {
+        tracing::debug!(%error, "an HTTP connection ended badly");
+    }
+}

@@ -1,0 +1,121 @@
+//! The one task that touches a copy's engine, and so puts all that happens to it in order.
+
+use std::sync::Arc;
+
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::Instant;
+
+use super::Shard;
+use super::buffer::{Charge, IndexingBuffer};
+use super::indexing::CutBatch;
+use super::log::Log;
+use crate::engine::{Engine, Operation, SeqNo};
+use crate::error::Result;
+
+/// Steps that are waiting go to a worker together, up to this many.
+const STEPS_PER_TURN: usize = 64;
+
+/// What the owner owns.
+pub(super) struct Core {
+    pub engine: Engine,
+    log: Log,
+    buffer: IndexingBuffer,
+    /// Applied, but not yet handed to the log.
+    unlogged: Vec<Operation>,
+    /// The open batch's share of the indexing buffer.
+    charges: Vec<Arc<Charge>>,
+    /// Bounded by the indexing buffer.
+    batches: mpsc::UnboundedSender<CutBatch>,
+}
+
+impl Core {
+    pub fn new(engine: Engine, shard: &Shard) -> (Core, mpsc::UnboundedReceiver<CutBatch>) {
+        let (batches, receiver) = mpsc::unbounded_channel();
+        let (log, buffer) = (shard.log.clone(), shard.resources.buffer.clone());
+        (Core { engine, log, buffer, unlogged: Vec::new(), charges: Vec::new(), batches }, receiver)
+    }
+
+    /// The same step must go on to [`Core::log_applied`].
+    pub fn apply(&mut self, operation: Operation, now: Instant) {
+        self.unlogged.push(operation.clone());
+        self.engine.apply(operation, now);
+    }
+
+    pub fn log_applied(&mut self, sync: bool) {
+        if self.unlogged.is_empty() {
+            return;
+        }
+        let operations = std::mem::take(&mut self.unlogged);
+        // The memory is free once both the log and the segment's builder are done with it.
+        let charge = Arc::new(self.buffer.charge(operations.iter().map(Operation::size).sum()));
+        self.charges.push(charge.clone());
+        self.log.append(operations, charge, sync);
+        if self.engine.is_batch_full() {
+            self.cut();
+        }
+    }
+
+    /// Sends the open batch off to be indexed, and returns the last operation that is on its way.
+    pub fn cut(&mut self) -> SeqNo {
+        if let Some((batch, generation)) = self.engine.cut() {
+            let charges = std::mem::take(&mut self.charges);
+            // Without a receiver, the copy has ended.
+            self.batches.send(CutBatch { batch, generation, charges }).ok();
+        }
+        self.engine.max_seq_no()
+    }
+}
+
+pub(super) struct Step {
+    blocks: bool,
+    run: Box<dyn FnOnce(&mut Core) -> Result<()> + Send>,
+}
+
+/// Each caller waits for its step, so the callers bound the queue.
+pub(super) struct Owner(mpsc::UnboundedSender<Step>);
+
+impl Owner {
+    pub fn new() -> (Owner, mpsc::UnboundedReceiver<Step>) {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        (Owner(sender), receiver)
+    }
+}
+
+impl Shard {
+    /// Has the owner take a step that is over in microseconds.
+    pub(super) async fn inspect<T: Send + 'static>(&self, step: impl FnOnce(&mut Core) -> T + Send + 'static) -> Result<T> {
+        self.submit(false, |core| Ok(step(core))).await
+    }
+
+    /// Has the owner take a step on a worker. Its error fails the copy.
+    pub(super) async fn work<T: Send + 'static>(
+        &self,
+        step: impl FnOnce(&mut Core) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.submit(true, step).await
+    }
+
+    async fn submit<T: Send + 'static>(
+        &self,
+        blocks: bool,
+        step: impl FnOnce(&mut Core) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (reply, answer) = oneshot::channel();
+        let run = Box::new(move |core: &mut Core| {
+            reply.send(step(core)?).ok();
+            Ok(())
+        });
+        self.owner.0.send(Step { blocks, run }).ok();
+        self.unless_ended(answer).await
+    }
+
+    pub(super) async fn run_owner(self: Arc<Shard>, mut core: Core, mut queue: mpsc::UnboundedReceiver<Step>) -> Result<()> {
+        loop {
+            let mut steps = Vec::new();
+            queue.recv_many(&mut steps, STEPS_PER_TURN).await;
+            let blocks = steps.iter().any(|step| step.blocks);
+            let turn = move || steps.into_iter().try_for_each(|step| (step.run)(&mut core)).map(|()| core);
+            core = if blocks { self.background.run(&self.resources.pools.write, turn).await? } else { turn()? };
+        }
+    }
+}

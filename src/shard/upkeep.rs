@@ -1,0 +1,126 @@
+//! Refreshes, syncs and flushes: on request, and when they are due.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::Shard;
+use crate::engine::SeqNo;
+use crate::error::Result;
+use crate::settings::IndexSettings;
+
+const FLUSH_INTERVAL: Duration = Duration::from_secs(30 * 60);
+/// A flush also comes once it would free this much of merged segments.
+const FLUSH_FREES_BYTES: u64 = 256 << 20;
+/// Longer intervals would overflow the clock.
+const LONGEST_INTERVAL: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+
+impl Shard {
+    /// Makes every operation that has been applied visible to searches. Syncs nothing.
+    pub async fn refresh(&self) -> Result<()> {
+        let wanted = self.inspect(|core| core.engine.max_seq_no()).await?;
+        // Callers that queue up here share the next refresh, and its one segment.
+        let _alone = self.refreshing.lock().await;
+        if self.published.borrow().max_seq_no < wanted {
+            self.index_everything().await?;
+            self.published.send_modify(|published| *published = self.indexed.borrow().clone());
+        }
+        Ok(())
+    }
+
+    /// Waits for a refresh that shows the history up to `seq_no`.
+    pub async fn wait_until_visible(&self, seq_no: SeqNo) -> Result<()> {
+        let Ok(_waiting) = self.refresh_waiters.try_acquire() else {
+            return self.refresh().await;
+        };
+        self.until(&self.published, |published| published.max_seq_no >= seq_no).await
+    }
+
+    /// Commits every operation that has been applied, and trims the translog.
+    pub async fn flush(self: &Arc<Shard>) -> Result<()> {
+        self.finish(|shard| async move { shard.commit().await }).await
+    }
+
+    async fn commit(self: &Arc<Shard>) -> Result<()> {
+        let mut committed = self.flushing.lock().await;
+        let (max_seq_no, merged) = self.inspect(|core| (core.engine.max_seq_no(), core.engine.has_uncommitted_segments())).await?;
+        // The translog may hold operations that the last commit overtook.
+        if max_seq_no == *committed && !merged && self.log.progress.borrow().bytes == 0 {
+            return Ok(());
+        }
+        let generation = self.roll_log().await?;
+        self.index_everything().await?;
+        let (commit, seq_no) =
+            self.work(move |core| Ok((core.engine.begin_commit(generation), core.engine.indexed().max_seq_no))).await?;
+        let folder = self.folder.clone();
+        self.background.run(&self.resources.pools.disk, move || commit.write(&folder)).await?;
+        *committed = seq_no;
+        self.change_segments(|engine| {
+            engine.finish_commit();
+            Ok(())
+        })
+        .await
+    }
+
+    pub(super) async fn refresh_periodically(self: Arc<Shard>) -> Result<()> {
+        let mut last = Instant::now();
+        loop {
+            self.next_turn(&mut last, |settings| settings.refresh_interval).await;
+            self.refresh().await?;
+        }
+    }
+
+    /// Only has work to do where `index.translog.durability` is, or was, `async`.
+    pub(super) async fn sync_periodically(self: Arc<Shard>) -> Result<()> {
+        let mut last = Instant::now();
+        loop {
+            self.next_turn(&mut last, |settings| Some(settings.sync_interval)).await;
+            self.sync_up_to(self.inspect(|core| core.engine.max_seq_no()).await?).await?;
+        }
+    }
+
+    pub(super) async fn flush_when_due(self: Arc<Shard>) -> Result<()> {
+        loop {
+            tokio::select! {
+                () = sleep(FLUSH_INTERVAL) => {}
+                due = self.translog_is_large() => due?,
+                due = self.commit_holds_much() => due?,
+            }
+            self.commit().await?;
+        }
+    }
+
+    async fn translog_is_large(&self) -> Result<()> {
+        let mut config = self.config.subscribe();
+        loop {
+            let threshold = config.borrow_and_update().settings.flush_threshold_bytes;
+            tokio::select! {
+                large = self.until(&self.log.progress, |progress| progress.bytes > threshold) => return large,
+                _ = config.changed() => {}
+            }
+        }
+    }
+
+    async fn commit_holds_much(&self) -> Result<()> {
+        let mut indexed = self.indexed.subscribe();
+        while self.inspect(|core| core.engine.bytes_held_by_commit()).await? < FLUSH_FREES_BYTES {
+            self.unless_ended(indexed.changed()).await?;
+        }
+        Ok(())
+    }
+
+    /// Waits until an interval has passed since `last`, following changes of the setting.
+    async fn next_turn(&self, last: &mut Instant, interval: fn(&IndexSettings) -> Option<Duration>) {
+        let mut config = self.config.subscribe();
+        loop {
+            let interval = interval(&config.borrow_and_update().settings).filter(|interval| !interval.is_zero());
+            let due = *last + interval.unwrap_or(LONGEST_INTERVAL).min(LONGEST_INTERVAL);
+            tokio::select! {
+                () = sleep_until(due), if interval.is_some() => break,
+                _ = config.changed() => {}
+            }
+        }
+        *last = Instant::now();
+    }
+}

@@ -1,0 +1,172 @@
+//! A request's writes on their way through a primary.
+//!
+//! They go in chunks, so that a huge request holds little parsed data, and lets others in between.
+//! A chunk is parsed outside the owner, and then decided inside it.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+
+use super::primary::Primary;
+use super::{Shard, ShardConfig, Update};
+use crate::engine::{RequestId, SeqNo, Stamp};
+use crate::error::Result;
+use crate::mapping::{Document, MappingUpdate, Parsed};
+use crate::platform::fault_point;
+use crate::settings::Durability;
+
+pub(super) const CHUNK_BYTES: usize = 1 << 20;
+const CHUNK_WRITES: usize = 2048;
+/// Parsing this much takes less time than handing it to a worker.
+const INLINE_PARSE_BYTES: usize = 2 << 10;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Write {
+    pub id: CompactString,
+    pub routing: Option<CompactString>,
+    pub change: Change,
+    pub condition: Condition,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Change {
+    Index(Bytes),
+    Update(Box<Update>),
+    Delete,
+}
+
+/// What must hold of the id for a write to happen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Condition {
+    None,
+    Absent,
+    Unchanged { seq_no: SeqNo, primary_term: u64 },
+    /// The write sets this version, which must be higher than the present one.
+    External(u64),
+    /// As `External`, but the versions may be equal.
+    ExternalOrSame(u64),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Written {
+    pub stamp: Stamp,
+    pub outcome: Outcome,
+    /// The document after an update that asked for it.
+    pub source: Option<Bytes>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Outcome {
+    Created,
+    Updated,
+    Deleted,
+    NotFound,
+    Noop,
+}
+
+/// How far a request has come.
+pub(crate) struct Progress {
+    pub(super) request: RequestId,
+    pub(super) writes: Arc<Vec<Write>>,
+    /// One for each write that has been decided.
+    pub results: Vec<Result<Written>>,
+    /// The end of the history that the results rest on, even those that changed nothing.
+    pub(super) seen: SeqNo,
+}
+
+impl Progress {
+    pub fn new(request: RequestId, writes: Arc<Vec<Write>>) -> Progress {
+        Progress { request, results: Vec::with_capacity(writes.len()), writes, seen: SeqNo::NONE }
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.results.len() == self.writes.len()
+    }
+}
+
+/// A write with as much done as can be without the engine.
+pub(super) enum Prepared {
+    Index(Result<Document>),
+    Other,
+}
+
+impl Write {
+    fn size(&self) -> usize {
+        match &self.change {
+            Change::Index(source) => source.len(),
+            Change::Update(_) | Change::Delete => 0,
+        }
+    }
+}
+
+impl Shard {
+    /// Decides and applies the next writes. A mapping update in the answer must be committed before
+    /// the next write can be decided.
+    pub async fn write_next(&self, mut progress: Progress) -> Result<(Progress, Option<MappingUpdate>)> {
+        self.unless_ended(async {
+            self.resources.buffer.has_room().await;
+            Ok::<_, ()>(())
+        })
+        .await?;
+        let config = self.config();
+        let (prepared, unmapped) = self.prepare_chunk(&progress, &config).await?;
+        if prepared.is_empty() {
+            return Ok((progress, unmapped));
+        }
+        let term = self.primary_term;
+        self.work(move |core| {
+            let end = progress.results.len() + prepared.len();
+            let needed = Primary::new(core, &config, term).write(&mut progress, prepared)?;
+            core.log_applied(config.settings.durability == Durability::Request);
+            progress.seen = core.engine.max_seq_no();
+            let unmapped = if progress.results.len() == end { unmapped } else { needed };
+            Ok((progress, unmapped))
+        })
+        .await
+    }
+
+    /// Waits until the results may be told to the client.
+    pub async fn settle(&self, progress: &Progress) -> Result<()> {
+        match self.config().settings.durability {
+            Durability::Request => self.sync_up_to(progress.seen).await,
+            Durability::Async => Ok(()),
+        }
+    }
+
+    async fn prepare_chunk(
+        &self,
+        progress: &Progress,
+        config: &Arc<ShardConfig>,
+    ) -> Result<(Vec<Prepared>, Option<MappingUpdate>)> {
+        let (writes, start, config) = (progress.writes.clone(), progress.results.len(), config.clone());
+        let most = if fault_point("chunk of one write") { 1 } else { CHUNK_WRITES };
+        let (mut end, mut bytes) = (start, 0);
+        while end < writes.len() && end - start < most && bytes < CHUNK_BYTES {
+            bytes += writes[end].size();
+            end += 1;
+        }
+        let prepare = move || Ok(prepare(&writes[start..end], &config));
+        if bytes <= INLINE_PARSE_BYTES { prepare() } else { self.resources.pools.write.run(prepare).await }
+    }
+}
+
+/// Stops before the first document with a field that the mapping lacks.
+fn prepare(writes: &[Write], config: &ShardConfig) -> (Vec<Prepared>, Option<MappingUpdate>) {
+    let mut prepared = Vec::with_capacity(writes.len());
+    for write in writes {
+        let Change::Index(source) = &write.change else {
+            prepared.push(Prepared::Other);
+            continue;
+        };
+        match config.mapping.parse(source.clone(), &config.settings) {
+            // The buffer outlives the request, and must not keep all of its body alive.
+            Ok(Parsed::Document(document)) => prepared.push(Prepared::Index(Ok(document.detach()))),
+            Ok(Parsed::NeedsMapping(update)) => return (prepared, Some(update)),
+            Err(error) => prepared.push(Prepared::Index(Err(error))),
+        }
+    }
+    (prepared, None)
+}
