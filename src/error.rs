@@ -1,6 +1,7 @@
 //! The one error type, and its place among Elasticsearch's error types and status codes.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -67,6 +68,7 @@ error_kinds! {
     NoMaster => 503 "master_not_discovered_exception",
     MasterTimeout => 503 "process_cluster_event_timeout_exception",
     ShardUnavailable => 503 "unavailable_shards_exception",
+    NoShardAvailable => 503 "no_shard_available_action_exception",
     NodeUnreachable => 503 "node_not_connected_exception",
     NodeClosed => 503 "node_closed_exception",
 
@@ -81,7 +83,7 @@ error_kinds! {
 
 impl ErrorKind {
     pub fn because(self, reason: impl Into<String>) -> Error {
-        Error(Box::new(Details {
+        Error(Arc::new(Details {
             kind: self,
             reason: reason.into(),
             index: None,
@@ -93,7 +95,7 @@ impl ErrorKind {
 
 /// Why a request failed, or a node could not start.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Error(Box<Details>);
+pub struct Error(Arc<Details>);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Details {
@@ -124,22 +126,28 @@ impl Error {
     }
 
     pub(crate) fn in_index(mut self, index: &str) -> Error {
-        self.0.index = Some(index.to_owned());
+        Arc::make_mut(&mut self.0).index = Some(index.to_owned());
         self
     }
 
     pub(crate) fn in_shard(mut self, index: &str, shard: u32) -> Error {
-        self.0.shard = Some(shard);
+        Arc::make_mut(&mut self.0).shard = Some(shard);
         self.in_index(index)
     }
 
     pub(crate) fn caused_by(mut self, cause: Error) -> Error {
-        self.0.cause = Some(cause);
+        Arc::make_mut(&mut self.0).cause = Some(cause);
         self
     }
 
     pub(crate) fn kind(&self) -> ErrorKind {
         self.0.kind
+    }
+
+    /// Whether the same request may succeed later, or on another copy of its shard.
+    pub(crate) fn may_pass(&self) -> bool {
+        use ErrorKind::{NodeClosed, NodeUnreachable, ShardUnavailable};
+        matches!(self.kind(), ShardUnavailable | NodeUnreachable | NodeClosed)
     }
 
     pub(crate) fn status(&self) -> u16 {

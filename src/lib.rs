@@ -3,16 +3,24 @@
 //! The REST API and the command line are its interfaces. This library exists so that the binary
 //! and the simulator can start the same node. `docs/architecture.md` is the map of its modules.
 
+mod action;
 mod analysis;
+mod cluster;
+mod data_folder;
+mod engine;
 mod error;
 mod mapping;
+mod node;
 mod platform;
+mod rest;
 mod search;
 mod settings;
+mod shard;
 mod transport;
 mod wildcard;
 
 pub use error::Error;
+pub use node::Node;
 #[doc(hidden)]
 pub use platform::{Disk, DiskFile, DiskLock};
 pub use settings::NodeSettings as Settings;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 use tracing::Instrument;
 
+use super::documents::Ids;
 use super::{Access, Action};
 use crate::cluster::Cluster;
 use crate::error::{ErrorKind, Result};
@@ -28,6 +29,7 @@ pub(crate) struct Services {
     pub settings: Arc<NodeSettings>,
     /// For work that outlives a request, such as expiring scrolls.
     pub background: Background,
+    pub(super) ids: Ids,
     tasks: Arc<Semaphore>,
 }
 
@@ -49,20 +51,30 @@ impl Context {
         background: Background,
     ) -> Context {
         let tasks = Arc::new(Semaphore::new(MAX_TASKS as usize));
-        let context = Context(Arc::new(Services { cluster, transport, pools, settings, background, tasks }));
+        let context = Context(Arc::new(Services {
+            cluster,
+            transport,
+            pools,
+            settings,
+            background,
+            ids: Ids::new(),
+            tasks,
+        }));
         super::register_handlers(&context);
         context
     }
 
     pub async fn execute<A: Action>(&self, action: A) -> Result<A::Response> {
         let slot = self.tasks.clone().try_acquire_owned().map_err(|_| {
-            ErrorKind::Overloaded.because(format!("this node is already running {MAX_TASKS} requests"))
+            ErrorKind::Overloaded
+                .because(format!("this node is already running {MAX_TASKS} requests"))
         })?;
         let context = self.clone();
         let task = async move {
             let _slot = slot;
             if A::ACCESS != Access::Monitor {
-                context.wait_until_joined().await?;
+                // Until then, the state that this node knows may lack indices that exist.
+                context.cluster.ready_state(JOIN_TIMEOUT).await?;
             }
             action.run(&context).await
         }
@@ -72,14 +84,5 @@ impl Context {
             return task.await;
         }
         self.background.finish(task).await?
-    }
-
-    /// Until then, the state that this node knows may lack indices that exist.
-    async fn wait_until_joined(&self) -> Result<()> {
-        let cluster = &self.cluster;
-        let joined = cluster.wait_for(JOIN_TIMEOUT, |state| cluster.is_ready(state).then_some(()));
-        joined.await.ok_or_else(|| {
-            ErrorKind::ClusterBlock.because("blocked by: [SERVICE_UNAVAILABLE/1/state not recovered / initialized];")
-        })
     }
 }

@@ -4,9 +4,14 @@
 //! filters and runs it. An action reads the cluster state to learn where shards are, and reaches
 //! them through the transport, even on its own node.
 
+pub(crate) mod cluster;
 mod context;
+pub(crate) mod documents;
+pub(crate) mod indices;
+mod preference;
 
 pub(crate) use context::Context;
+pub(crate) use preference::Preference;
 
 use crate::error::Result;
 
@@ -31,4 +36,8 @@ pub(crate) enum Access {
 }
 
 /// Serves the shard-level requests of every action on this node.
-fn register_handlers(_context: &Context) {}
+fn register_handlers(context: &Context) {
+    cluster::register_handlers(context);
+    documents::register_handlers(context);
+    indices::register_handlers(context);
+}

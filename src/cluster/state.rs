@@ -120,6 +120,12 @@ impl ShardRouting {
         std::iter::once(&self.primary).chain(&self.replicas)
     }
 
+    /// Whether the primary is being created or recovered. One that has failed before is retried
+    /// without end, so it is not worth waiting for.
+    pub fn is_opening(&self) -> bool {
+        matches!(&self.primary, ShardCopy::Initializing(_, vacancy) if vacancy.failures == 0)
+    }
+
     pub fn active_primary(&self) -> Option<&NodeId> {
         self.primary.active_node()
     }

@@ -55,7 +55,9 @@ impl Commit {
         let content = postcard::to_stdvec(&self.point).map_err(io::Error::other)?;
         folder.replace(FILE_NAME, &FORMAT.wrap(&content))?;
         for name in folder.list()? {
-            if translog::generation_of(&name).is_some_and(|generation| generation < self.point.translog_generation) {
+            if translog::generation_of(&name)
+                .is_some_and(|generation| generation < self.point.translog_generation)
+            {
                 folder.remove_file(&name)?;
             }
         }

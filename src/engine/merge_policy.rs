@@ -43,27 +43,39 @@ impl Candidate {
 pub(super) fn background(segments: &[Candidate], max_bytes: u64) -> Option<Range<usize>> {
     let is_possible = |run: &Range<usize>| {
         let run = &segments[run.clone()];
-        run.iter().all(|segment| !segment.busy) && run.iter().map(Candidate::live_bytes).sum::<f64>() <= max_bytes as f64
+        run.iter().all(|segment| !segment.busy)
+            && run.iter().map(Candidate::live_bytes).sum::<f64>() <= max_bytes as f64
     };
     let open: Vec<&Candidate> = segments
         .iter()
         .filter(|segment| !segment.busy && segment.live_bytes() < MAX_MERGED_BYTES as f64 / 2.0)
         .collect();
     if open.len() > budget(&open) {
-        let runs = (0..segments.len())
-            .flat_map(|start| (start + 2..=segments.len().min(start + SEGMENTS_PER_TIER)).map(move |end| start..end));
-        let cheapest = runs.filter(is_possible).min_by(|a, b| cost(&segments[a.clone()]).total_cmp(&cost(&segments[b.clone()])));
+        let runs = (0..segments.len()).flat_map(|start| {
+            (start + 2..=segments.len().min(start + SEGMENTS_PER_TIER)).map(move |end| start..end)
+        });
+        let cheapest = runs
+            .filter(is_possible)
+            .min_by(|a, b| cost(&segments[a.clone()]).total_cmp(&cost(&segments[b.clone()])));
         if cheapest.is_some() {
             return cheapest;
         }
     }
 
-    let sum = |count: fn(&Candidate) -> u32| segments.iter().map(|segment| f64::from(count(segment))).sum::<f64>();
-    if sum(|segment| if segment.busy { 0 } else { segment.deleted }) <= DELETES_ALLOWED * sum(|segment| segment.docs) {
+    let sum = |count: fn(&Candidate) -> u32| {
+        segments.iter().map(|segment| f64::from(count(segment))).sum::<f64>()
+    };
+    if sum(|segment| if segment.busy { 0 } else { segment.deleted })
+        <= DELETES_ALLOWED * sum(|segment| segment.docs)
+    {
         return None;
     }
-    let wasteful = (0..segments.len()).filter(|&place| segments[place].deleted_share() > DELETES_ALLOWED);
-    wasteful.map(|place| place..place + 1).filter(is_possible).max_by_key(|run| segments[run.start].deleted)
+    let wasteful =
+        (0..segments.len()).filter(|&place| segments[place].deleted_share() > DELETES_ALLOWED);
+    wasteful
+        .map(|place| place..place + 1)
+        .filter(is_possible)
+        .max_by_key(|run| segments[run.start].deleted)
 }
 
 /// How many segments the tiers hold for this much data.
@@ -82,27 +94,37 @@ fn budget(segments: &[&Candidate]) -> usize {
 fn cost(run: &[Candidate]) -> f64 {
     let total: f64 = run.iter().map(Candidate::weight).sum();
     let lopsidedness = run.iter().map(Candidate::weight).fold(0.0, f64::max) / total;
-    let kept = run.iter().map(Candidate::live_bytes).sum::<f64>() / run.iter().map(|segment| segment.bytes as f64).sum::<f64>();
+    let kept = run.iter().map(Candidate::live_bytes).sum::<f64>()
+        / run.iter().map(|segment| segment.bytes as f64).sum::<f64>();
     // The fourth root is a mild preference for small merges, and rounds alike on every machine.
     lopsidedness * kept * kept * total.sqrt().sqrt()
 }
 
 /// The merges that leave at most `max_segments`, none with deleted documents.
 pub(super) fn down_to(segments: &[Candidate], max_segments: usize) -> Vec<Range<usize>> {
-    let mut runs: Vec<(Range<usize>, f64)> =
-        segments.iter().enumerate().map(|(place, segment)| (place..place + 1, segment.live_bytes())).collect();
+    let mut runs: Vec<(Range<usize>, f64)> = segments
+        .iter()
+        .enumerate()
+        .map(|(place, segment)| (place..place + 1, segment.live_bytes()))
+        .collect();
     while runs.len() > max_segments.max(1) {
         let joined = |&right: &usize| runs[right - 1].1 + runs[right].1;
-        let right = (1..runs.len()).min_by(|a, b| joined(a).total_cmp(&joined(b))).expect("there are two runs");
+        let right = (1..runs.len())
+            .min_by(|a, b| joined(a).total_cmp(&joined(b)))
+            .expect("there are two runs");
         let (run, bytes) = runs.remove(right);
         runs[right - 1].0.end = run.end;
         runs[right - 1].1 += bytes;
     }
-    runs.into_iter().map(|(run, _)| run).filter(|run| run.len() > 1 || segments[run.start].deleted > 0).collect()
+    runs.into_iter()
+        .map(|(run, _)| run)
+        .filter(|run| run.len() > 1 || segments[run.start].deleted > 0)
+        .collect()
 }
 
 pub(super) fn expunging(segments: &[Candidate]) -> Vec<Range<usize>> {
-    let places = (0..segments.len()).filter(|&place| segments[place].deleted_share() > DELETES_WORTH_EXPUNGING);
+    let places = (0..segments.len())
+        .filter(|&place| segments[place].deleted_share() > DELETES_WORTH_EXPUNGING);
     places.map(|place| place..place + 1).collect()
 }
 

@@ -46,7 +46,9 @@ impl Engine {
         let runs = match request.max_segments {
             _ if request.only_deletes => merge_policy::expunging(&candidates),
             Some(max_segments) => merge_policy::down_to(&candidates, max_segments),
-            None => merge_policy::background(&candidates, merge_policy::MAX_MERGED_BYTES).into_iter().collect(),
+            None => merge_policy::background(&candidates, merge_policy::MAX_MERGED_BYTES)
+                .into_iter()
+                .collect(),
         };
         runs.into_iter().map(|run| self.reserve(run)).collect()
     }

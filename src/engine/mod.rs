@@ -102,7 +102,10 @@ impl Engine {
     pub fn recent(&self, id: &str) -> Recent<'_> {
         match self.batches().rev().find_map(|batch| batch.latest(id)) {
             Some(entry) if entry.operation.document.is_some() => Recent::Written(&entry.operation),
-            Some(entry) => Recent::Deleted(Tombstone { stamp: entry.operation.stamp, deleted_at: entry.applied_at }),
+            Some(entry) => Recent::Deleted(Tombstone {
+                stamp: entry.operation.stamp,
+                deleted_at: entry.applied_at,
+            }),
             None => self.tombstones.get(id).map_or(Recent::Untouched, Recent::Deleted),
         }
     }
@@ -143,7 +146,9 @@ impl Engine {
             }
             match document {
                 Some(_) => self.tombstones.remove(id),
-                None => self.tombstones.insert(id.clone(), Tombstone { stamp: *stamp, deleted_at: entry.applied_at }),
+                None => self
+                    .tombstones
+                    .insert(id.clone(), Tombstone { stamp: *stamp, deleted_at: entry.applied_at }),
             }
         }
         indexed.segments.extend(segment.map(LiveSegment::new));
@@ -163,7 +168,8 @@ impl Engine {
 
     /// The bytes of retired segments that only a new commit can free.
     pub fn bytes_held_by_commit(&self) -> u64 {
-        let held = self.retired.iter().filter(|segment| self.committed.contains(&segment.generation()));
+        let held =
+            self.retired.iter().filter(|segment| self.committed.contains(&segment.generation()));
         held.map(|segment| segment.bytes()).sum()
     }
 
@@ -177,7 +183,10 @@ impl Engine {
             point: CommitPoint {
                 max_seq_no: *max_seq_no,
                 translog_generation,
-                segments: segments.iter().map(|live| (live.segment.generation(), live.deleted.clone())).collect(),
+                segments: segments
+                    .iter()
+                    .map(|live| (live.segment.generation(), live.deleted.clone()))
+                    .collect(),
                 tombstones: self.tombstones.to_stored(),
                 receipts: self.receipts.up_to(*max_seq_no),
             },
@@ -190,7 +199,9 @@ impl Engine {
 
     /// The retired segments that no commit point needs.
     pub fn take_garbage(&mut self) -> Garbage {
-        let is_needed = |generation| self.committed.contains(&generation) || self.committing.contains(&generation);
+        let is_needed = |generation| {
+            self.committed.contains(&generation) || self.committing.contains(&generation)
+        };
         Garbage(self.retired.extract_if(.., |segment| !is_needed(segment.generation())).collect())
     }
 
@@ -210,7 +221,8 @@ impl Engine {
 
     fn retire_empty_segments(&mut self) {
         let segments = &mut Arc::make_mut(&mut self.indexed).segments;
-        self.retired.extend(segments.extract_if(.., |live| live.live_docs() == 0).map(|live| live.segment));
+        self.retired
+            .extend(segments.extract_if(.., |live| live.live_docs() == 0).map(|live| live.segment));
     }
 }
 

@@ -46,7 +46,8 @@ pub(crate) enum Precedent {
 impl Receipts {
     pub(super) fn record(&mut self, operation: &Operation) {
         let Operation { request, item, stamp, existed, .. } = *operation;
-        let new = Coordinator { settled_below: 0, last_write: stamp.seq_no, requests: BTreeMap::new() };
+        let new =
+            Coordinator { settled_below: 0, last_write: stamp.seq_no, requests: BTreeMap::new() };
         let coordinator = self.coordinators.entry(request.coordinator).or_insert(new);
         coordinator.last_write = stamp.seq_no;
         if request.settled_below > coordinator.settled_below {
@@ -54,7 +55,11 @@ impl Receipts {
             coordinator.requests = coordinator.requests.split_off(&request.settled_below);
         }
         if request.number >= coordinator.settled_below {
-            coordinator.requests.entry(request.number).or_default().push(Receipt { item, stamp, existed });
+            coordinator.requests.entry(request.number).or_default().push(Receipt {
+                item,
+                stamp,
+                existed,
+            });
         }
         if self.coordinators.len() > MAX_COORDINATORS {
             let oldest = self.coordinators.values().map(|coordinator| coordinator.last_write).min();
@@ -82,7 +87,11 @@ impl Receipts {
     /// Without the receipts of later operations, which a crash may yet undo.
     pub(super) fn up_to(&self, seq_no: SeqNo) -> Receipts {
         let mut receipts = self.clone();
-        for request in receipts.coordinators.values_mut().flat_map(|coordinator| coordinator.requests.values_mut()) {
+        for request in receipts
+            .coordinators
+            .values_mut()
+            .flat_map(|coordinator| coordinator.requests.values_mut())
+        {
             request.retain(|receipt| receipt.stamp.seq_no <= seq_no);
         }
         receipts

@@ -26,7 +26,8 @@ impl Engine {
         folder.sync()?;
         let names = folder.list()?;
         for name in &names {
-            let uncommitted = segment::generation_of(name).is_some_and(|generation| !commit.has_segment(generation));
+            let uncommitted = segment::generation_of(name)
+                .is_some_and(|generation| !commit.has_segment(generation));
             if uncommitted || segment::is_scratch(name) {
                 folder.remove_file(name)?;
             }
@@ -40,7 +41,8 @@ impl Engine {
             let (seq_no, expected) = (operation.stamp.seq_no, engine.max_seq_no.next());
             if seq_no > expected {
                 let folder = folder.describe("");
-                return Err(ErrorKind::Corruption.because(format!("the translog in [{folder}] lacks operation {expected}")));
+                return Err(ErrorKind::Corruption
+                    .because(format!("the translog in [{folder}] lacks operation {expected}")));
             }
             if seq_no == expected {
                 engine.apply(operation, now);
@@ -60,7 +62,9 @@ impl Engine {
         let committed = segments.iter().map(|(generation, _)| *generation).collect();
         let segments = segments
             .into_iter()
-            .map(|(generation, deleted)| Ok(LiveSegment { segment: Arc::new(Segment::open(folder, generation)?), deleted }))
+            .map(|(generation, deleted)| {
+                Ok(LiveSegment { segment: Arc::new(Segment::open(folder, generation)?), deleted })
+            })
             .collect::<Result<_>>()?;
         Ok(Engine {
             max_seq_no,
@@ -76,7 +80,8 @@ impl Engine {
         let Some((batch, generation)) = self.cut() else {
             return Ok(());
         };
-        let segment = batch.build(&Workspace::new(folder.clone(), generation, background.clone()))?;
+        let segment =
+            batch.build(&Workspace::new(folder.clone(), generation, background.clone()))?;
         self.install(segment)
     }
 

@@ -45,9 +45,14 @@ pub(crate) fn operation(seq_no: i64, id: &str, source: Option<Value>) -> Operati
 pub(crate) fn segment(mapping: &mut Mapping, documents: &[(String, Value)]) -> LiveSegment {
     let operations: Vec<Operation> = (0..)
         .zip(documents)
-        .map(|(seq_no, (id, source))| Operation { document: Some(document(mapping, source)), ..operation(seq_no, id, None) })
+        .map(|(seq_no, (id, source))| Operation {
+            document: Some(document(mapping, source)),
+            ..operation(seq_no, id, None)
+        })
         .collect();
     let (_root, folder) = temporary_folder();
     let workspace = Workspace::new(folder, 0, Background::default());
-    LiveSegment::new(segment::build(&workspace, &operations.iter().collect::<Vec<_>>()).unwrap().unwrap())
+    LiveSegment::new(
+        segment::build(&workspace, &operations.iter().collect::<Vec<_>>()).unwrap().unwrap(),
+    )
 }

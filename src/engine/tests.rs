@@ -81,7 +81,8 @@ impl Bench {
             Step::Restart => {
                 self.cut.clear();
                 self.merges.clear();
-                (self.engine, self.translog) = Engine::recover(&self.folder, &Background::default()).unwrap();
+                (self.engine, self.translog) =
+                    Engine::recover(&self.folder, &Background::default()).unwrap();
                 let files = self.folder.list().unwrap();
                 assert_eq!(files.len(), self.engine.indexed().segments.len() + 2, "{files:?}");
             }
@@ -91,7 +92,10 @@ impl Bench {
 
     fn write(&mut self, id: u8, source: Option<Value>) {
         let document = source.as_ref().map(|source| testing::document(&mut self.mapping, source));
-        let operation = Operation { document, ..testing::operation(self.history.len() as i64, &id.to_string(), None) };
+        let operation = Operation {
+            document,
+            ..testing::operation(self.history.len() as i64, &id.to_string(), None)
+        };
         self.translog.append([&operation]).unwrap();
         self.engine.apply(operation, Instant::now());
         self.history.push((id.to_string(), source));
@@ -106,7 +110,10 @@ impl Bench {
         let indexed = self.engine.indexed();
         let mut expected = BTreeMap::new();
         for (seq_no, (id, source)) in (0..=indexed.max_seq_no.0).zip(&self.history) {
-            expected.insert(id.clone(), source.clone().map(|source| (SeqNo(seq_no), id.clone(), source)));
+            expected.insert(
+                id.clone(),
+                source.clone().map(|source| (SeqNo(seq_no), id.clone(), source)),
+            );
         }
         let mut expected: Vec<_> = expected.into_values().flatten().collect();
         expected.sort_by_key(|(seq_no, ..)| *seq_no);
@@ -129,7 +136,10 @@ impl Bench {
                 }
             }
             for field in self.mapping.fields() {
-                assert_eq!(live.segment.field_stats(field.id), stats.remove(&*field.name).unwrap_or_default());
+                assert_eq!(
+                    live.segment.field_stats(field.id),
+                    stats.remove(&*field.name).unwrap_or_default()
+                );
             }
         }
         assert_eq!(found, expected);
@@ -137,14 +147,23 @@ impl Bench {
 
     /// Each id shows its last operation, indexed or not.
     fn check_lookups(&self) {
-        let latest: BTreeMap<_, _> = (0..).zip(&self.history).map(|(n, (id, source))| (id, (SeqNo(n), source.is_some()))).collect();
+        let latest: BTreeMap<_, _> = (0..)
+            .zip(&self.history)
+            .map(|(n, (id, source))| (id, (SeqNo(n), source.is_some())))
+            .collect();
         for (id, expected) in latest {
             let found = match self.engine.recent(id) {
                 Recent::Written(operation) => (operation.stamp.seq_no, true),
                 Recent::Deleted(tombstone) => (tombstone.stamp.seq_no, false),
                 Recent::Untouched => {
                     let place = self.engine.indexed().find(id).unwrap().unwrap();
-                    (self.engine.indexed().segments[place.segment].segment.stamp(place.doc).seq_no, true)
+                    (
+                        self.engine.indexed().segments[place.segment]
+                            .segment
+                            .stamp(place.doc)
+                            .seq_no,
+                        true,
+                    )
                 }
             };
             assert_eq!(found, expected);

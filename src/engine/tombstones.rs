@@ -44,7 +44,11 @@ impl Tombstones {
     }
 
     pub fn expire(&mut self, lifetime: Duration) {
-        while self.by_age.first_key_value().is_some_and(|(_, id)| self.by_id[id].deleted_at.elapsed() > lifetime) {
+        while self
+            .by_age
+            .first_key_value()
+            .is_some_and(|(_, id)| self.by_id[id].deleted_at.elapsed() > lifetime)
+        {
             self.remove_oldest();
         }
     }

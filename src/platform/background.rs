@@ -29,7 +29,9 @@ impl Background {
         let task = self.stopping.clone().run_until_cancelled_owned(task);
         match tokio::spawn(self.running.track_future(task)).await {
             Ok(Some(output)) => Ok(output),
-            Err(error) if error.is_panic() => Err(ErrorKind::Internal.because("a task panicked: see the log")),
+            Err(error) if error.is_panic() => {
+                Err(ErrorKind::Internal.because("a task panicked: see the log"))
+            }
             _ => Err(ErrorKind::NodeClosed.because("the node is stopping")),
         }
     }

@@ -41,7 +41,7 @@ pub trait Disk: Send + Sync + 'static {
 }
 
 /// A file that is open for writing.
-pub trait DiskFile: Send {
+pub trait DiskFile: Send + Sync {
     /// Writes all of `bytes`. After an error, any part of them may have been written.
     fn write_at(&mut self, offset: u64, bytes: &[u8]) -> io::Result<()>;
 

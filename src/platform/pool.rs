@@ -52,6 +52,15 @@ impl Pool {
         self.size
     }
 
+    /// Does a job on the spot if it is so small that handing it over would take longer.
+    pub async fn run_unless<T: Send + 'static>(
+        &self,
+        is_small: bool,
+        job: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if is_small { job() } else { self.run(job).await }
+    }
+
     /// Once it has started, a job runs to its end even if this future is dropped.
     pub async fn run<T: Send + 'static>(
         &self,

@@ -19,7 +19,7 @@ const MAX_BODY_BYTES: usize = 100 << 20;
 const MAX_BYTES_IN_FLIGHT: usize = 1 << 30;
 /// A client that sends nothing for this long gives up its share of the bytes in flight.
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+pub(super) const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Clone)]
 pub(super) struct Bodies {
@@ -46,7 +46,10 @@ impl Bodies {
             None | Some(b"identity") => {}
             Some(b"gzip") => held = self.decompress(held).await?,
             Some(other) => {
-                return Err(Error::unsupported(format!("Content-Encoding [{}]", other.escape_ascii())));
+                return Err(Error::unsupported(format!(
+                    "Content-Encoding [{}]",
+                    other.escape_ascii()
+                )));
             }
         }
         let start = if held.bytes.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
@@ -60,13 +63,15 @@ impl Bodies {
         }
         let mut held = self.hold(announced)?;
         loop {
-            let frame = tokio::time::timeout(STALL_TIMEOUT, body.frame())
-                .await
-                .map_err(|_| ErrorKind::BodyTimeout.because("the request's body stopped arriving"))?;
+            let frame = tokio::time::timeout(STALL_TIMEOUT, body.frame()).await.map_err(|_| {
+                ErrorKind::BodyTimeout.because("the request's body stopped arriving")
+            })?;
             let Some(frame) = frame else {
                 return Ok(held);
             };
-            let frame = frame.map_err(|error| Error::illegal_argument(format!("failed to read the request's body: {error}")))?;
+            let frame = frame.map_err(|error| {
+                Error::illegal_argument(format!("failed to read the request's body: {error}"))
+            })?;
             if let Some(data) = frame.data_ref() {
                 held.append(data)?;
             }
@@ -82,7 +87,11 @@ impl Bodies {
                 match decoder.read(&mut buffer) {
                     Ok(0) => return Ok(held),
                     Ok(length) => held.append(&buffer[..length])?,
-                    Err(error) => return Err(Error::illegal_argument(format!("the body is not valid gzip: {error}"))),
+                    Err(error) => {
+                        return Err(Error::illegal_argument(format!(
+                            "the body is not valid gzip: {error}"
+                        )));
+                    }
                 }
             }
         };
@@ -119,7 +128,8 @@ impl AsRef<[u8]> for Held {
 /// Refuses rather than waits: bodies that each wait for the others' bytes would never finish.
 fn reserve(in_flight: &Arc<Semaphore>, bytes: usize) -> Result<OwnedSemaphorePermit> {
     in_flight.clone().try_acquire_many_owned(bytes as u32).map_err(|_| {
-        ErrorKind::Overloaded.because("this node already holds 1gb of request bodies: try again later")
+        ErrorKind::Overloaded
+            .because("this node already holds 1gb of request bodies: try again later")
     })
 }
 
@@ -130,12 +140,19 @@ fn too_large() -> Error {
 /// Insisting on a JSON type keeps a web page from posting a form to a node on the user's machine.
 fn check_media_type(headers: &HeaderMap) -> Result<()> {
     let Some(value) = headers.get(header::CONTENT_TYPE) else {
-        return Err(ErrorKind::MediaType.because("Content-Type header is missing: send application/json"));
+        return Err(
+            ErrorKind::MediaType.because("Content-Type header is missing: send application/json")
+        );
     };
     let value = String::from_utf8_lossy(value.as_bytes());
     let essence = value.split(';').next().unwrap_or("").trim().to_ascii_lowercase();
-    match essence.strip_prefix("application/").map(|subtype| subtype.trim_start_matches("vnd.elasticsearch+")) {
+    match essence
+        .strip_prefix("application/")
+        .map(|subtype| subtype.trim_start_matches("vnd.elasticsearch+"))
+    {
         Some("json" | "x-ndjson") => Ok(()),
-        _ => Err(ErrorKind::MediaType.because(format!("Content-Type header [{value}] is not supported: send application/json"))),
+        _ => Err(ErrorKind::MediaType.because(format!(
+            "Content-Type header [{value}] is not supported: send application/json"
+        ))),
     }
 }

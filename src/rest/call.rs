@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use super::Params;
 use crate::action::{Action, Context};
 use crate::error::{Error, ErrorKind, Result};
+use crate::platform::Pool;
 
 pub(super) struct Call {
     pub params: Params,
@@ -20,7 +21,13 @@ pub(super) struct Call {
 }
 
 impl Call {
-    pub fn new(context: Context, head: Parts, path: RawPathParams, params: Params, body: Bytes) -> Call {
+    pub fn new(
+        context: Context,
+        head: Parts,
+        path: RawPathParams,
+        params: Params,
+        body: Bytes,
+    ) -> Call {
         Call { params, context, head, path, body }
     }
 
@@ -62,6 +69,11 @@ impl Call {
         parse_json(&self.required_body()?)
     }
 
+    /// For parsing or writing much JSON.
+    pub fn pool(&self) -> &Pool {
+        &self.context.pools.write
+    }
+
     /// Runs `action`, unless the request holds something that the handler did not take.
     pub async fn run<A: Action>(&self, action: A) -> Result<A::Response> {
         self.refuse_leftovers()?;
@@ -78,7 +90,9 @@ impl Call {
         }
         if !self.body.trim_ascii().is_empty() {
             let method = &self.head.method;
-            return Err(Error::illegal_argument(format!("request [{method} {path}] does not support having a body")));
+            return Err(Error::illegal_argument(format!(
+                "request [{method} {path}] does not support having a body"
+            )));
         }
         Ok(())
     }
@@ -91,6 +105,7 @@ fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     if body.len() > MAX_JSON_BYTES {
         return Err(ErrorKind::BodyTooLarge.because("the body of this request may be 16mb at most"));
     }
-    serde_json::from_slice(body)
-        .map_err(|error| ErrorKind::Parse.because(format!("failed to parse the request body: {error}")))
+    serde_json::from_slice(body).map_err(|error| {
+        ErrorKind::Parse.because(format!("failed to parse the request body: {error}"))
+    })
 }

@@ -6,12 +6,18 @@
 
 mod body;
 mod call;
+mod cat;
+mod cluster;
+mod documents;
 mod filter_path;
+mod indices;
 mod output;
 mod params;
 mod reply;
 mod routes;
+mod search;
 mod server;
+mod tokens;
 
 use call::Call;
 use params::Params;

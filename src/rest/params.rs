@@ -8,16 +8,23 @@ use crate::error::{Error, Result};
 use crate::settings::units;
 
 /// Each method takes its parameter out, and what no one takes is refused.
-pub(super) struct Params(Vec<(String, String)>);
+pub(super) struct Params {
+    pairs: Vec<(String, String)>,
+    /// Names that may be left over.
+    offered: Vec<&'static str>,
+}
 
 impl Params {
     pub fn parse(query: &str) -> Params {
-        Params(form_urlencoded::parse(query.as_bytes()).into_owned().collect())
+        Params {
+            pairs: form_urlencoded::parse(query.as_bytes()).into_owned().collect(),
+            offered: Vec::new(),
+        }
     }
 
     /// Of several values, the last one counts.
     pub fn text(&mut self, name: &str) -> Option<String> {
-        self.0.extract_if(.., |(key, _)| key == name).last().map(|(_, value)| value)
+        self.pairs.extract_if(.., |(key, _)| key == name).last().map(|(_, value)| value)
     }
 
     /// A number, or anything else that parses itself.
@@ -37,7 +44,13 @@ impl Params {
     /// Values between commas, without the empty ones.
     pub fn list(&mut self, name: &str) -> Option<Vec<String>> {
         let text = self.text(name)?;
-        Some(text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(str::to_owned).collect())
+        Some(
+            text.split(',')
+                .map(str::trim)
+                .filter(|item| !item.is_empty())
+                .map(str::to_owned)
+                .collect(),
+        )
     }
 
     pub fn duration(&mut self, name: &str) -> Result<Option<Duration>> {
@@ -46,11 +59,17 @@ impl Params {
 
     /// Accepts parameters that can't change the answer.
     pub fn ignore(&mut self, names: &[&str]) {
-        self.0.retain(|(key, _)| !names.contains(&key.as_str()));
+        self.pairs.retain(|(key, _)| !names.contains(&key.as_str()));
+    }
+
+    /// Puts a parameter back that a handler may take, but need not.
+    pub fn offer(&mut self, name: &'static str, value: String) {
+        self.pairs.push((name.to_owned(), value));
+        self.offered.push(name);
     }
 
     pub fn leftover(&self) -> Option<&str> {
-        self.0.first().map(|(name, _)| name.as_str())
+        self.pairs.iter().map(|(name, _)| name.as_str()).find(|name| !self.offered.contains(name))
     }
 
     pub fn convert<T, E: Display>(
@@ -62,7 +81,9 @@ impl Params {
             return Ok(None);
         };
         convert(&value).map(Some).map_err(|error| {
-            Error::illegal_argument(format!("failed to parse parameter [{name}] with value [{value}]: {error}"))
+            Error::illegal_argument(format!(
+                "failed to parse parameter [{name}] with value [{value}]: {error}"
+            ))
         })
     }
 }

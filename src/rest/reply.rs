@@ -47,7 +47,10 @@ impl Reply {
             error: ErrorJson<'a>,
             status: u16,
         }
-        Reply::failure(error.status(), &Failure { error: ErrorJson::with_root_cause(error), status: error.status() })
+        Reply::failure(
+            error.status(),
+            &Failure { error: ErrorJson::with_root_cause(error), status: error.status() },
+        )
     }
 
     /// An error in a shape of its own.
@@ -79,11 +82,15 @@ impl Reply {
             Err(error) => return Reply::error(&error).into_response(&Output::default(), dialect),
         };
         let mut response = Response::new(Body::from(body));
-        *response.status_mut() = StatusCode::from_u16(self.status).expect("handlers use real status codes");
+        *response.status_mut() =
+            StatusCode::from_u16(self.status).expect("handlers use real status codes");
         let headers = response.headers_mut();
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
         // Elasticsearch's client libraries refuse a server that doesn't send this.
-        headers.insert(HeaderName::from_static("x-elastic-product"), HeaderValue::from_static("Elasticsearch"));
+        headers.insert(
+            HeaderName::from_static("x-elastic-product"),
+            HeaderValue::from_static("Elasticsearch"),
+        );
         if let Some((name, Ok(value))) = self.header.map(|(name, value)| (name, value.try_into())) {
             headers.insert(name, value);
         }
@@ -105,7 +112,11 @@ pub(super) enum Dialect {
 impl Dialect {
     pub fn of(headers: &HeaderMap) -> Dialect {
         let accept = headers.get(header::ACCEPT).map_or(&[][..], HeaderValue::as_bytes);
-        if accept.starts_with(b"application/vnd.elasticsearch+") { Dialect::Versioned } else { Dialect::Plain }
+        if accept.starts_with(b"application/vnd.elasticsearch+") {
+            Dialect::Versioned
+        } else {
+            Dialect::Plain
+        }
     }
 
     fn json_type(self) -> &'static str {

@@ -21,8 +21,10 @@ use crate::error::{Error, ErrorKind, Result};
 
 pub(super) fn router(context: Context) -> Router {
     let mut routes = Routes::default();
-    // Each API family adds its own.
-    let _ = &mut routes;
+    super::cat::add_routes(&mut routes);
+    super::cluster::add_routes(&mut routes);
+    super::documents::add_routes(&mut routes);
+    super::indices::add_routes(&mut routes);
     routes.into_router(context)
 }
 
@@ -36,14 +38,19 @@ pub(super) struct Routes {
 
 impl Routes {
     /// Serves each of `methods` on each of `paths`, in which `{name}` stands for one segment.
-    pub fn add<F>(&mut self, methods: &[&'static str], paths: &[&'static str], handler: fn(Call) -> F)
-    where
+    pub fn add<F>(
+        &mut self,
+        methods: &[&'static str],
+        paths: &[&'static str],
+        handler: fn(Call) -> F,
+    ) where
         F: Future<Output = Result<Reply>> + Send + 'static,
     {
         let handler: Handler = Arc::new(move |call| handler(call).boxed());
         for path in paths {
             for method in methods {
-                let replaced = self.by_path.entry(path).or_default().insert(method, handler.clone());
+                let replaced =
+                    self.by_path.entry(path).or_default().insert(method, handler.clone());
                 assert!(replaced.is_none(), "{method} {path} has two handlers");
             }
         }
@@ -52,13 +59,15 @@ impl Routes {
     fn into_router(self, context: Context) -> Router {
         let bodies = Bodies::new(context.pools.write.clone());
         let service = |handlers| {
-            let route = Arc::new(Route { handlers, context: context.clone(), bodies: bodies.clone() });
+            let route =
+                Arc::new(Route { handlers, context: context.clone(), bodies: bodies.clone() });
             move |request: Request| async move { route.respond(request).await }
         };
         let mut router = Router::new().fallback(service(Handlers::new()));
         for (path, handlers) in self.by_path {
             if path != "/" {
-                router = router.route(&format!("{path}/"), axum::routing::any(service(handlers.clone())));
+                router = router
+                    .route(&format!("{path}/"), axum::routing::any(service(handlers.clone())));
             }
             router = router.route(path, axum::routing::any(service(handlers)));
         }
@@ -95,12 +104,14 @@ impl Route {
         if self.handlers.is_empty() {
             return Err(no_handler(&head));
         }
-        let path = RawPathParams::from_request_parts(&mut head, &())
-            .await
-            .map_err(|_| Error::illegal_argument("the path is not UTF-8 once its escapes are decoded"))?;
+        let path = RawPathParams::from_request_parts(&mut head, &()).await.map_err(|_| {
+            Error::illegal_argument("the path is not UTF-8 once its escapes are decoded")
+        })?;
         // Other APIs' names fit where an index is expected, but no index starts with an underscore.
         let names_an_api = |index: &str| index.starts_with('_') && !index.starts_with("_all");
-        if head.method != Method::PUT && path.iter().any(|(name, value)| name == "index" && names_an_api(value)) {
+        if head.method != Method::PUT
+            && path.iter().any(|(name, value)| name == "index" && names_an_api(value))
+        {
             return Err(no_handler(&head));
         }
         let Some(handler) = self.handlers.get(head.method.as_str()) else {

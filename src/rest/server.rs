@@ -37,13 +37,15 @@ pub(crate) fn serve(listener: TcpListener, context: Context) -> HttpServer {
         background: Background::default(),
     };
     let router = super::routes::router(context);
-    let (draining, slots, background) = (server.draining.clone(), server.slots.clone(), server.background.clone());
+    let (draining, slots, background) =
+        (server.draining.clone(), server.slots.clone(), server.background.clone());
     server.background.spawn(async move {
         let accept = async {
             while let Ok(slot) = slots.clone().acquire_owned().await {
                 match listener.accept().await {
                     Ok((stream, _)) => {
-                        let connection = serve_connection(stream, router.clone(), draining.child_token());
+                        let connection =
+                            serve_connection(stream, router.clone(), draining.child_token());
                         background.spawn(async move {
                             connection.await;
                             drop(slot);

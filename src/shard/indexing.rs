@@ -21,7 +21,10 @@ pub(super) struct CutBatch {
 }
 
 impl Shard {
-    pub(super) async fn run_indexing(self: Arc<Shard>, mut batches: mpsc::UnboundedReceiver<CutBatch>) -> Result<()> {
+    pub(super) async fn run_indexing(
+        self: Arc<Shard>,
+        mut batches: mpsc::UnboundedReceiver<CutBatch>,
+    ) -> Result<()> {
         let mut built = futures::stream::poll_fn(|context| batches.poll_recv(context))
             .map(|batch| self.build(batch))
             .buffered(self.resources.pools.build.size() + 1);
@@ -35,11 +38,20 @@ impl Shard {
     }
 
     /// A task of its own, so that it goes on while an earlier batch is being installed.
-    fn build(self: &Arc<Shard>, cut: CutBatch) -> impl Future<Output = Result<(CutBatch, Option<Segment>)>> + use<> {
+    fn build(
+        self: &Arc<Shard>,
+        cut: CutBatch,
+    ) -> impl Future<Output = Result<(CutBatch, Option<Segment>)>> + use<> {
         let (shard, workspace) = (self.clone(), self.workspace(cut.generation));
         let job = move || cut.batch.build(&workspace).map(|segment| (cut, segment));
         let background = self.background.clone();
-        async move { background.finish(async move { shard.background.run(&shard.resources.pools.build, job).await }).await? }
+        async move {
+            background
+                .finish(
+                    async move { shard.background.run(&shard.resources.pools.build, job).await },
+                )
+                .await?
+        }
     }
 
     /// Has the owner change the indexed segments, and removes the files that this frees.

@@ -29,7 +29,11 @@ pub(super) struct LogProgress {
 }
 
 pub(super) enum LogRequest {
-    Append { operations: Vec<Operation>, _charge: Arc<Charge>, sync: bool },
+    Append {
+        operations: Vec<Operation>,
+        _charge: Arc<Charge>,
+        sync: bool,
+    },
     Sync(SeqNo),
     /// Answered with the new generation.
     Roll(oneshot::Sender<u64>),
@@ -78,7 +82,9 @@ impl Shard {
             queue.recv_many(&mut requests, REQUESTS_PER_TURN).await;
             let progress = self.log.progress.clone();
             let synced = progress.borrow().synced;
-            requests.retain(|request| !matches!(request, LogRequest::Sync(seq_no) if *seq_no <= synced));
+            requests.retain(
+                |request| !matches!(request, LogRequest::Sync(seq_no) if *seq_no <= synced),
+            );
             if !requests.is_empty() {
                 let turn = move || serve(&mut translog, requests, &progress).map(|()| translog);
                 translog = self.background.run(&self.resources.pools.disk, turn).await?;
@@ -87,7 +93,11 @@ impl Shard {
     }
 }
 
-fn serve(translog: &mut Translog, requests: Vec<LogRequest>, progress: &watch::Sender<LogProgress>) -> Result<()> {
+fn serve(
+    translog: &mut Translog,
+    requests: Vec<LogRequest>,
+    progress: &watch::Sender<LogProgress>,
+) -> Result<()> {
     let LogProgress { mut written, mut synced, .. } = *progress.borrow();
     let operations = requests.iter().flat_map(|request| match request {
         LogRequest::Append { operations, .. } => operations.as_slice(),

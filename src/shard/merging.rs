@@ -15,7 +15,8 @@ const MERGES_AT_ONCE: usize = 2;
 
 impl Shard {
     pub(super) async fn run_merges(self: Arc<Shard>) -> Result<()> {
-        let (slots, large_slot) = (Arc::new(Semaphore::new(MERGES_AT_ONCE)), Arc::new(Semaphore::new(1)));
+        let (slots, large_slot) =
+            (Arc::new(Semaphore::new(MERGES_AT_ONCE)), Arc::new(Semaphore::new(1)));
         let mut indexed = self.indexed.subscribe();
         loop {
             let slot = slots.clone().acquire_owned().await;
@@ -23,7 +24,8 @@ impl Shard {
             let large_slot = large_slot.clone().try_acquire_owned().ok();
             let max_bytes = if large_slot.is_some() { MAX_MERGED_BYTES } else { SMALL_MERGE_BYTES };
             indexed.mark_unchanged();
-            let Some(merge) = self.inspect(move |core| core.engine.begin_merge(max_bytes)).await? else {
+            let Some(merge) = self.inspect(move |core| core.engine.begin_merge(max_bytes)).await?
+            else {
                 drop((slot, not_forced, large_slot));
                 self.unless_ended(indexed.changed()).await?;
                 continue;
@@ -44,7 +46,8 @@ impl Shard {
         self.finish(|shard| async move {
             shard.index_everything().await?;
             let _alone = shard.merging.write().await;
-            for merge in shard.inspect(move |core| core.engine.begin_forced_merges(request)).await? {
+            for merge in shard.inspect(move |core| core.engine.begin_forced_merges(request)).await?
+            {
                 shard.merge(merge).await?;
             }
             shard.refresh().await
@@ -56,7 +59,10 @@ impl Shard {
         let pools = &self.resources.pools;
         let pool = if merge.bytes() > SMALL_MERGE_BYTES { &pools.merge } else { &pools.build };
         let workspace = self.workspace(merge.generation);
-        let (merge, merged) = self.background.run(pool, move || merge.run(&workspace).map(|merged| (merge, merged))).await?;
+        let (merge, merged) = self
+            .background
+            .run(pool, move || merge.run(&workspace).map(|merged| (merge, merged)))
+            .await?;
         self.change_segments(|engine| {
             engine.finish_merge(merge, merged);
             Ok(())

@@ -264,7 +264,11 @@ impl Shard {
     }
 
     /// Waits until a watched value meets `condition`.
-    async fn until<T>(&self, watched: &watch::Sender<T>, condition: impl FnMut(&T) -> bool) -> Result<()> {
+    async fn until<T>(
+        &self,
+        watched: &watch::Sender<T>,
+        condition: impl FnMut(&T) -> bool,
+    ) -> Result<()> {
         let mut receiver = watched.subscribe();
         self.unless_ended(async { receiver.wait_for(condition).await.map(drop) }).await
     }

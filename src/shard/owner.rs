@@ -83,7 +83,10 @@ impl Owner {
 
 impl Shard {
     /// Has the owner take a step that is over in microseconds.
-    pub(super) async fn inspect<T: Send + 'static>(&self, step: impl FnOnce(&mut Core) -> T + Send + 'static) -> Result<T> {
+    pub(super) async fn inspect<T: Send + 'static>(
+        &self,
+        step: impl FnOnce(&mut Core) -> T + Send + 'static,
+    ) -> Result<T> {
         self.submit(false, |core| Ok(step(core))).await
     }
 
@@ -109,13 +112,22 @@ impl Shard {
         self.unless_ended(answer).await
     }
 
-    pub(super) async fn run_owner(self: Arc<Shard>, mut core: Core, mut queue: mpsc::UnboundedReceiver<Step>) -> Result<()> {
+    pub(super) async fn run_owner(
+        self: Arc<Shard>,
+        mut core: Core,
+        mut queue: mpsc::UnboundedReceiver<Step>,
+    ) -> Result<()> {
         loop {
             let mut steps = Vec::new();
             queue.recv_many(&mut steps, STEPS_PER_TURN).await;
             let blocks = steps.iter().any(|step| step.blocks);
-            let turn = move || steps.into_iter().try_for_each(|step| (step.run)(&mut core)).map(|()| core);
-            core = if blocks { self.background.run(&self.resources.pools.write, turn).await? } else { turn()? };
+            let turn =
+                move || steps.into_iter().try_for_each(|step| (step.run)(&mut core)).map(|()| core);
+            core = if blocks {
+                self.background.run(&self.resources.pools.write, turn).await?
+            } else {
+                turn()?
+            };
         }
     }
 }

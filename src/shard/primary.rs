@@ -28,7 +28,12 @@ enum Present {
 }
 
 enum Decision {
-    Apply { version: u64, existed: bool, routing: Option<CompactString>, document: Option<Document> },
+    Apply {
+        version: u64,
+        existed: bool,
+        routing: Option<CompactString>,
+        document: Option<Document>,
+    },
     /// Nothing changes.
     Answer(Result<Written>),
     NeedsMapping(MappingUpdate),
@@ -48,32 +53,62 @@ impl<'a> Primary<'a> {
     }
 
     /// Stops early at an update that needs new fields, or once updates have filled the chunk.
-    pub fn write(mut self, progress: &mut Progress, prepared: Vec<Prepared>) -> Result<Option<MappingUpdate>> {
+    pub fn write(
+        mut self,
+        progress: &mut Progress,
+        prepared: Vec<Prepared>,
+    ) -> Result<Option<MappingUpdate>> {
         let is_full = self.core.engine.max_docs() + prepared.len() as u64 > MAX_DOCS;
         let mut bytes = 0;
         for prepared in prepared {
             let item = progress.results.len();
             let write = &progress.writes[item];
-            let decision = match self.core.engine.receipts().precedent(progress.request, item as u32) {
-                Precedent::None => self.decide(write, prepared)?,
-                Precedent::Applied(receipt) => Decision::Answer(Ok(self.repeat(write, receipt.stamp, receipt.existed)?)),
-                Precedent::PassedOver => match self.decide(write, prepared)? {
-                    answer @ Decision::Answer(_) => answer,
-                    _ => refuse(conflict(write, "it changed nothing at first, and was overtaken before its retry")),
-                },
-                Precedent::Settled => refuse(ErrorKind::ShardUnavailable.because("its coordinator has given up on this request")),
-            };
+            let decision =
+                match self.core.engine.receipts().precedent(progress.request, item as u32) {
+                    Precedent::None => self.decide(write, prepared)?,
+                    Precedent::Applied(receipt) => {
+                        Decision::Answer(Ok(self.repeat(write, receipt.stamp, receipt.existed)?))
+                    }
+                    Precedent::PassedOver => match self.decide(write, prepared)? {
+                        answer @ Decision::Answer(_) => answer,
+                        _ => refuse(conflict(
+                            write,
+                            "it changed nothing at first, and was overtaken before its retry",
+                        )),
+                    },
+                    Precedent::Settled => refuse(
+                        ErrorKind::ShardUnavailable
+                            .because("its coordinator has given up on this request"),
+                    ),
+                };
             let result = match decision {
                 Decision::NeedsMapping(update) => return Ok(Some(update)),
                 Decision::Answer(result) => result,
                 Decision::Apply { document: Some(_), .. } if is_full => {
-                    Err(Error::illegal_argument(format!("a shard can't hold more than [{MAX_DOCS}] documents")))
+                    Err(Error::illegal_argument(format!(
+                        "a shard can't hold more than [{MAX_DOCS}] documents"
+                    )))
                 }
                 Decision::Apply { version, existed, routing, document } => {
-                    let stamp = Stamp { seq_no: self.core.engine.max_seq_no().next(), primary_term: self.term, version };
-                    let source = document.as_ref().filter(|_| returns_source(write)).map(|document| document.source().clone());
+                    let stamp = Stamp {
+                        seq_no: self.core.engine.max_seq_no().next(),
+                        primary_term: self.term,
+                        version,
+                    };
+                    let source = document
+                        .as_ref()
+                        .filter(|_| returns_source(write))
+                        .map(|document| document.source().clone());
                     let (id, request) = (write.id.clone(), progress.request);
-                    let operation = Operation { stamp, id, routing, document, existed, request, item: item as u32 };
+                    let operation = Operation {
+                        stamp,
+                        id,
+                        routing,
+                        document,
+                        existed,
+                        request,
+                        item: item as u32,
+                    };
                     bytes += operation.size();
                     self.core.apply(operation, self.now);
                     Ok(Written { stamp, outcome: outcome(write, existed), source })
@@ -94,7 +129,13 @@ impl<'a> Primary<'a> {
             (Prepared::Other, Change::Update(update)) => return self.decide_update(write, update),
             (Prepared::Other, _) => None,
         };
-        Ok(apply_if(write, write.condition, self.present(&write.id)?, write.routing.clone(), document))
+        Ok(apply_if(
+            write,
+            write.condition,
+            self.present(&write.id)?,
+            write.routing.clone(),
+            document,
+        ))
     }
 
     /// Reading and writing in one step of the owner, an update never conflicts with another.
@@ -102,17 +143,26 @@ impl<'a> Primary<'a> {
         let present = self.present(&write.id)?;
         let Some(old) = Lookup::realtime(&self.core.engine, write.id.clone()).read()? else {
             let Some(upsert) = &update.upsert else {
-                return Ok(refuse(ErrorKind::DocumentMissing.because(format!("[{}]: document missing", write.id))));
+                return Ok(refuse(
+                    ErrorKind::DocumentMissing.because(format!("[{}]: document missing", write.id)),
+                ));
             };
             return Ok(self.parse(upsert.clone(), |document| {
-                apply_if(write, Condition::Absent, present, write.routing.clone(), Some(document.detach()))
+                apply_if(
+                    write,
+                    Condition::Absent,
+                    present,
+                    write.routing.clone(),
+                    Some(document.detach()),
+                )
             }));
         };
         if let Err(why) = next_version(write.condition, present) {
             return Ok(refuse(conflict(write, &why)));
         }
         if !self.config.mapping.source_enabled() {
-            let reason = format!("[{}]: document source missing: the mapping disables [_source]", write.id);
+            let reason =
+                format!("[{}]: document source missing: the mapping disables [_source]", write.id);
             return Ok(refuse(Error::illegal_argument(reason)));
         }
         Ok(match update::merge(&old.source, &update.patch) {
@@ -121,12 +171,12 @@ impl<'a> Primary<'a> {
                 let source = update.returns_source.then_some(old.source);
                 Decision::Answer(Ok(Written { stamp: old.stamp, outcome: Outcome::Noop, source }))
             }
-            Ok((source, _)) if source.len() > MAX_SOURCE_BYTES => {
-                refuse(Error::illegal_argument("the update would make the document larger than 100mb"))
-            }
-            Ok((source, _)) => {
-                self.parse(source, |document| apply_if(write, write.condition, present, old.routing, Some(document)))
-            }
+            Ok((source, _)) if source.len() > MAX_SOURCE_BYTES => refuse(Error::illegal_argument(
+                "the update would make the document larger than 100mb",
+            )),
+            Ok((source, _)) => self.parse(source, |document| {
+                apply_if(write, write.condition, present, old.routing, Some(document))
+            }),
         })
     }
 
@@ -142,10 +192,16 @@ impl<'a> Primary<'a> {
         let engine = &self.core.engine;
         Ok(match engine.recent(id) {
             Recent::Written(operation) => Present::Live(operation.stamp),
-            Recent::Deleted(tombstone) if self.now - tombstone.deleted_at > self.config.settings.gc_deletes => Present::Nothing,
+            Recent::Deleted(tombstone)
+                if self.now - tombstone.deleted_at > self.config.settings.gc_deletes =>
+            {
+                Present::Nothing
+            }
             Recent::Deleted(tombstone) => Present::Deleted(tombstone.stamp),
             Recent::Untouched => match engine.indexed().find(id)? {
-                Some(place) => Present::Live(engine.indexed().segments[place.segment].segment.stamp(place.doc)),
+                Some(place) => {
+                    Present::Live(engine.indexed().segments[place.segment].segment.stamp(place.doc))
+                }
                 None => Present::Nothing,
             },
         })
@@ -153,7 +209,8 @@ impl<'a> Primary<'a> {
 
     /// The answer to a write that an earlier attempt applied. It lacks the source if that is gone.
     fn repeat(&self, write: &Write, stamp: Stamp, existed: bool) -> Result<Written> {
-        let lookup = returns_source(write).then(|| Lookup::realtime(&self.core.engine, write.id.clone()));
+        let lookup =
+            returns_source(write).then(|| Lookup::realtime(&self.core.engine, write.id.clone()));
         let found = lookup.map(Lookup::read).transpose()?.flatten();
         let source = found.filter(|found| found.stamp == stamp).map(|found| found.source);
         Ok(Written { stamp, outcome: outcome(write, existed), source })
@@ -168,7 +225,12 @@ fn apply_if(
     document: Option<Document>,
 ) -> Decision {
     match next_version(condition, present) {
-        Ok(version) => Decision::Apply { version, existed: matches!(present, Present::Live(_)), routing, document },
+        Ok(version) => Decision::Apply {
+            version,
+            existed: matches!(present, Present::Live(_)),
+            routing,
+            document,
+        },
         Err(why) => refuse(conflict(write, &why)),
     }
 }
@@ -191,17 +253,23 @@ fn next_version(condition: Condition, present: Present) -> Result<u64, String> {
                 stamp.seq_no, stamp.primary_term
             ))
         }
-        (Condition::Unchanged { seq_no, primary_term }, Present::Deleted(_) | Present::Nothing, _) => {
-            Err(format!("required seqNo [{seq_no}], primary term [{primary_term}]. but no document was found"))
-        }
-        (Condition::External(version), _, Some(current)) if current >= version => {
-            Err(format!("current version [{current}] is higher or equal to the one provided [{version}]"))
-        }
+        (
+            Condition::Unchanged { seq_no, primary_term },
+            Present::Deleted(_) | Present::Nothing,
+            _,
+        ) => Err(format!(
+            "required seqNo [{seq_no}], primary term [{primary_term}]. but no document was found"
+        )),
+        (Condition::External(version), _, Some(current)) if current >= version => Err(format!(
+            "current version [{current}] is higher or equal to the one provided [{version}]"
+        )),
         (Condition::ExternalOrSame(version), _, Some(current)) if current > version => {
             Err(format!("current version [{current}] is higher than the one provided [{version}]"))
         }
         (Condition::External(version) | Condition::ExternalOrSame(version), ..) => Ok(version),
-        (_, _, Some(MAX_VERSION)) => Err(format!("current version [{MAX_VERSION}] is the highest there is")),
+        (_, _, Some(MAX_VERSION)) => {
+            Err(format!("current version [{MAX_VERSION}] is the highest there is"))
+        }
         _ => Ok(current.unwrap_or(0) + 1),
     }
 }

@@ -26,11 +26,13 @@ pub(crate) enum Lookup {
 impl Lookup {
     pub(super) fn realtime(engine: &Engine, id: CompactString) -> Lookup {
         match engine.recent(&id) {
-            Recent::Written(operation) => Lookup::Known(operation.document.as_ref().map(|document| Found {
-                stamp: operation.stamp,
-                routing: operation.routing.clone(),
-                source: document.source().clone(),
-            })),
+            Recent::Written(operation) => {
+                Lookup::Known(operation.document.as_ref().map(|document| Found {
+                    stamp: operation.stamp,
+                    routing: operation.routing.clone(),
+                    source: document.source().clone(),
+                }))
+            }
             Recent::Deleted(_) => Lookup::Known(None),
             Recent::Untouched => Lookup::In(engine.indexed().clone(), id),
         }
@@ -47,7 +49,11 @@ impl Lookup {
         };
         let segment = &snapshot.segments[place.segment].segment;
         let stored = segment.stored(place.doc)?;
-        Ok(Some(Found { stamp: segment.stamp(place.doc), routing: stored.routing.map(Into::into), source: stored.source }))
+        Ok(Some(Found {
+            stamp: segment.stamp(place.doc),
+            routing: stored.routing.map(Into::into),
+            source: stored.source,
+        }))
     }
 }
 
@@ -55,7 +61,11 @@ impl Shard {
     /// With `realtime`, the lookups see every applied operation, and else the last refresh.
     pub async fn look_up(&self, ids: Vec<CompactString>, realtime: bool) -> Result<Vec<Lookup>> {
         if realtime {
-            return self.inspect(|core| ids.into_iter().map(|id| Lookup::realtime(&core.engine, id)).collect()).await;
+            return self
+                .inspect(|core| {
+                    ids.into_iter().map(|id| Lookup::realtime(&core.engine, id)).collect()
+                })
+                .await;
         }
         let snapshot = self.snapshot()?;
         Ok(ids.into_iter().map(|id| Lookup::In(snapshot.clone(), id)).collect())

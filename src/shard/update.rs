@@ -26,13 +26,15 @@ pub(crate) struct Update {
 /// other value replaces the old one. The depth of `source`, which was indexed, bounds the recursion.
 pub(super) fn merge(source: &[u8], patch: &[u8]) -> Result<(Bytes, bool)> {
     let mut merged = Vec::with_capacity(source.len() + patch.len());
-    let changed = merge_objects(source, patch, &mut merged)
-        .map_err(|error| ErrorKind::DocumentParsing.because(format!("failed to parse [doc]: {error}")))?;
+    let changed = merge_objects(source, patch, &mut merged).map_err(|error| {
+        ErrorKind::DocumentParsing.because(format!("failed to parse [doc]: {error}"))
+    })?;
     Ok((merged.into(), changed))
 }
 
 fn merge_objects(source: &[u8], patch: &[u8], output: &mut Vec<u8>) -> serde_json::Result<bool> {
-    let (Object(source), Object(patch)) = (serde_json::from_slice(source)?, serde_json::from_slice(patch)?);
+    let (Object(source), Object(patch)) =
+        (serde_json::from_slice(source)?, serde_json::from_slice(patch)?);
     let added = patch.keys().filter(|key| !source.contains_key(*key));
     let mut changed = false;
     output.push(b'{');
@@ -60,18 +62,26 @@ fn merge_objects(source: &[u8], patch: &[u8], output: &mut Vec<u8>) -> serde_jso
 /// Numbers are the same only if they are spelt the same, which a keyword field would notice.
 fn is_same(old: &str, new: &str) -> serde_json::Result<bool> {
     let all_same = |pairs: Vec<(&RawValue, Option<&RawValue>)>| {
-        pairs.into_iter().try_fold(true, |same, (old, new)| Ok(same && new.map_or(Ok(false), |new| is_same(old.get(), new.get()))?))
+        pairs.into_iter().try_fold(true, |same, (old, new)| {
+            Ok(same && new.map_or(Ok(false), |new| is_same(old.get(), new.get()))?)
+        })
     };
     match (old.as_bytes()[0], new.as_bytes()[0]) {
         _ if old == new => Ok(true),
-        (b'"', b'"') => Ok(serde_json::from_str::<String>(old)? == serde_json::from_str::<String>(new)?),
+        (b'"', b'"') => {
+            Ok(serde_json::from_str::<String>(old)? == serde_json::from_str::<String>(new)?)
+        }
         (b'[', b'[') => {
-            let (old, new): (Vec<&RawValue>, Vec<&RawValue>) = (serde_json::from_str(old)?, serde_json::from_str(new)?);
-            Ok(old.len() == new.len() && all_same(old.into_iter().zip(new.into_iter().map(Some)).collect())?)
+            let (old, new): (Vec<&RawValue>, Vec<&RawValue>) =
+                (serde_json::from_str(old)?, serde_json::from_str(new)?);
+            Ok(old.len() == new.len()
+                && all_same(old.into_iter().zip(new.into_iter().map(Some)).collect())?)
         }
         (b'{', b'{') => {
-            let (Object(old), Object(new)) = (serde_json::from_str(old)?, serde_json::from_str(new)?);
-            Ok(old.len() == new.len() && all_same(old.iter().map(|(key, old)| (*old, new.get(key).copied())).collect())?)
+            let (Object(old), Object(new)) =
+                (serde_json::from_str(old)?, serde_json::from_str(new)?);
+            Ok(old.len() == new.len()
+                && all_same(old.iter().map(|(key, old)| (*old, new.get(key).copied())).collect())?)
         }
         _ => Ok(false),
     }
@@ -116,7 +126,10 @@ mod tests {
     #[test]
     fn objects_merge_and_other_values_replace() {
         assert_eq!(
-            merged(r#"{"o":{"x":1,"y":2},"a":[1,2],"n":1.50}"#, r#"{"new":null,"a":[3],"o":{"y":{"z":3}}}"#),
+            merged(
+                r#"{"o":{"x":1,"y":2},"a":[1,2],"n":1.50}"#,
+                r#"{"new":null,"a":[3],"o":{"y":{"z":3}}}"#
+            ),
             (r#"{"o":{"x":1,"y":{"z":3}},"a":[3],"n":1.50,"new":null}"#.into(), true)
         );
     }
@@ -134,6 +147,8 @@ mod tests {
 
     #[test]
     fn a_repeated_key_is_refused() {
-        assert!(merge(b"{}", br#"{"a":1,"a":2}"#).unwrap_err().reason().contains("duplicate field [a]"));
+        assert!(
+            merge(b"{}", br#"{"a":1,"a":2}"#).unwrap_err().reason().contains("duplicate field [a]")
+        );
     }
 }

@@ -44,15 +44,20 @@ impl Shard {
 
     async fn commit(self: &Arc<Shard>) -> Result<()> {
         let mut committed = self.flushing.lock().await;
-        let (max_seq_no, merged) = self.inspect(|core| (core.engine.max_seq_no(), core.engine.has_uncommitted_segments())).await?;
+        let (max_seq_no, merged) = self
+            .inspect(|core| (core.engine.max_seq_no(), core.engine.has_uncommitted_segments()))
+            .await?;
         // The translog may hold operations that the last commit overtook.
         if max_seq_no == *committed && !merged && self.log.progress.borrow().bytes == 0 {
             return Ok(());
         }
         let generation = self.roll_log().await?;
         self.index_everything().await?;
-        let (commit, seq_no) =
-            self.work(move |core| Ok((core.engine.begin_commit(generation), core.engine.indexed().max_seq_no))).await?;
+        let (commit, seq_no) = self
+            .work(move |core| {
+                Ok((core.engine.begin_commit(generation), core.engine.indexed().max_seq_no))
+            })
+            .await?;
         let folder = self.folder.clone();
         self.background.run(&self.resources.pools.disk, move || commit.write(&folder)).await?;
         *committed = seq_no;
@@ -111,10 +116,15 @@ impl Shard {
     }
 
     /// Waits until an interval has passed since `last`, following changes of the setting.
-    async fn next_turn(&self, last: &mut Instant, interval: fn(&IndexSettings) -> Option<Duration>) {
+    async fn next_turn(
+        &self,
+        last: &mut Instant,
+        interval: fn(&IndexSettings) -> Option<Duration>,
+    ) {
         let mut config = self.config.subscribe();
         loop {
-            let interval = interval(&config.borrow_and_update().settings).filter(|interval| !interval.is_zero());
+            let interval = interval(&config.borrow_and_update().settings)
+                .filter(|interval| !interval.is_zero());
             let due = *last + interval.unwrap_or(LONGEST_INTERVAL).min(LONGEST_INTERVAL);
             tokio::select! {
                 () = sleep_until(due), if interval.is_some() => break,

@@ -42,7 +42,10 @@ pub(crate) enum Change {
 pub(crate) enum Condition {
     None,
     Absent,
-    Unchanged { seq_no: SeqNo, primary_term: u64 },
+    Unchanged {
+        seq_no: SeqNo,
+        primary_term: u64,
+    },
     /// The write sets this version, which must be higher than the present one.
     External(u64),
     /// As `External`, but the versions may be equal.
@@ -82,6 +85,10 @@ impl Progress {
         Progress { request, results: Vec::with_capacity(writes.len()), writes, seen: SeqNo::NONE }
     }
 
+    pub fn seen(&self) -> SeqNo {
+        self.seen
+    }
+
     pub fn is_done(&self) -> bool {
         self.results.len() == self.writes.len()
     }
@@ -105,7 +112,10 @@ impl Write {
 impl Shard {
     /// Decides and applies the next writes. A mapping update in the answer must be committed before
     /// the next write can be decided.
-    pub async fn write_next(&self, mut progress: Progress) -> Result<(Progress, Option<MappingUpdate>)> {
+    pub async fn write_next(
+        &self,
+        mut progress: Progress,
+    ) -> Result<(Progress, Option<MappingUpdate>)> {
         self.unless_ended(async {
             self.resources.buffer.has_room().await;
             Ok::<_, ()>(())
@@ -141,7 +151,8 @@ impl Shard {
         progress: &Progress,
         config: &Arc<ShardConfig>,
     ) -> Result<(Vec<Prepared>, Option<MappingUpdate>)> {
-        let (writes, start, config) = (progress.writes.clone(), progress.results.len(), config.clone());
+        let (writes, start, config) =
+            (progress.writes.clone(), progress.results.len(), config.clone());
         let most = if fault_point("chunk of one write") { 1 } else { CHUNK_WRITES };
         let (mut end, mut bytes) = (start, 0);
         while end < writes.len() && end - start < most && bytes < CHUNK_BYTES {
@@ -149,7 +160,7 @@ impl Shard {
             end += 1;
         }
         let prepare = move || Ok(prepare(&writes[start..end], &config));
-        if bytes <= INLINE_PARSE_BYTES { prepare() } else { self.resources.pools.write.run(prepare).await }
+        self.resources.pools.write.run_unless(bytes <= INLINE_PARSE_BYTES, prepare).await
     }
 }
 

@@ -48,7 +48,7 @@ pub(crate) enum ActiveShardCount {
 }
 
 impl ActiveShardCount {
-    fn out_of(self, copies: usize) -> Result<usize> {
+    pub(crate) fn out_of(self, copies: usize) -> Result<usize> {
         match self {
             ActiveShardCount::All => Ok(copies),
             ActiveShardCount::AtLeast(count) if count <= copies => Ok(count),

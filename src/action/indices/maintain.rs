@@ -10,7 +10,7 @@ use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 
 use crate::action::{Access, Action, Context};
-use crate::cluster::{ClusterState, IndexExpression, IndexState, ShardCopy, ShardRouting};
+use crate::cluster::{ClusterState, IndexExpression, IndexState, ShardRouting};
 use crate::error::{Error, ErrorKind, Result};
 use crate::shard::{ForceMerge, ShardId};
 use crate::transport::Request;
@@ -48,7 +48,7 @@ impl Action for Maintain {
         let indices = self.indices.resolve(&context.cluster.state())?;
         let opened = context.cluster.wait_for(OPENING_TIMEOUT, |state| {
             let mut shards = still_present(&indices, state).flat_map(|index| &index.shards);
-            (!shards.any(is_opening)).then(|| state.clone())
+            (!shards.any(ShardRouting::is_opening)).then(|| state.clone())
         });
         let state = opened.await.unwrap_or_else(|| context.cluster.state());
 
@@ -87,11 +87,6 @@ fn still_present<'a>(
     state: &'a ClusterState,
 ) -> impl Iterator<Item = &'a Arc<IndexState>> {
     indices.iter().filter_map(|old| state.indices.get(&old.name).filter(|new| new.uuid == old.uuid))
-}
-
-/// A primary that has failed before is retried without end, so it is not worth the wait.
-fn is_opening(shard: &ShardRouting) -> bool {
-    matches!(&shard.primary, ShardCopy::Initializing(_, vacancy) if vacancy.failures == 0)
 }
 
 #[derive(Serialize, Deserialize)]

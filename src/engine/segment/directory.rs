@@ -15,8 +15,8 @@ use bytes::Bytes;
 use stable_deref_trait::StableDeref;
 use tantivy::directory::error::{DeleteError, LockError, OpenReadError, OpenWriteError};
 use tantivy::directory::{
-    AntiCallToken, Directory, DirectoryLock, FileHandle, Lock, OwnedBytes, TerminatingWrite, WatchCallback,
-    WatchHandle, WritePtr,
+    AntiCallToken, Directory, DirectoryLock, FileHandle, Lock, OwnedBytes, TerminatingWrite,
+    WatchCallback, WatchHandle, WritePtr,
 };
 use tantivy::index::SegmentId;
 use tantivy::{DocId, Index, IndexSettings};
@@ -72,11 +72,17 @@ struct Files {
 
 impl SegmentDirectory {
     pub fn reading(sections: Sections) -> SegmentDirectory {
-        SegmentDirectory { workspace: None, files: Arc::new(Mutex::new(Files { sections, ..Files::default() })) }
+        SegmentDirectory {
+            workspace: None,
+            files: Arc::new(Mutex::new(Files { sections, ..Files::default() })),
+        }
     }
 
     pub fn writing(sections: Sections, workspace: &Workspace) -> SegmentDirectory {
-        SegmentDirectory { workspace: Some(workspace.clone()), ..SegmentDirectory::reading(sections) }
+        SegmentDirectory {
+            workspace: Some(workspace.clone()),
+            ..SegmentDirectory::reading(sections)
+        }
     }
 
     pub fn sections(&self) -> Sections {
@@ -116,13 +122,18 @@ impl Directory for SegmentDirectory {
     }
 
     fn open_write(&self, path: &Path) -> Result<WritePtr, OpenWriteError> {
-        let read_only = || OpenWriteError::wrap_io_error(io::ErrorKind::ReadOnlyFilesystem.into(), path.into());
+        let read_only =
+            || OpenWriteError::wrap_io_error(io::ErrorKind::ReadOnlyFilesystem.into(), path.into());
         Ok(BufWriter::new(Box::new(SectionWriter {
             workspace: self.workspace.clone().ok_or_else(read_only)?,
             directory: self.clone(),
             name: section_name(path),
             pending: Vec::new(),
-            limit: if fault_point("section outgrows memory") { 64 } else { SECTION_BYTES_IN_MEMORY },
+            limit: if fault_point("section outgrows memory") {
+                64
+            } else {
+                SECTION_BYTES_IN_MEMORY
+            },
             scratch: None,
         })))
     }
@@ -138,7 +149,11 @@ impl Directory for SegmentDirectory {
     }
 
     fn atomic_read(&self, path: &Path) -> Result<Vec<u8>, OpenReadError> {
-        self.files().metadata.get(path).cloned().ok_or_else(|| OpenReadError::FileDoesNotExist(path.into()))
+        self.files()
+            .metadata
+            .get(path)
+            .cloned()
+            .ok_or_else(|| OpenReadError::FileDoesNotExist(path.into()))
     }
 
     fn atomic_write(&self, path: &Path, data: &[u8]) -> io::Result<()> {

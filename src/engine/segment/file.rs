@@ -63,9 +63,13 @@ impl SegmentFile {
         let contents = FORMAT
             .unwrap(&bytes, &path)?
             .split_last_chunk()
-            .and_then(|(rest, length)| rest.get(rest.len().checked_sub(u32::from_le_bytes(*length) as usize)?..))
+            .and_then(|(rest, length)| {
+                rest.get(rest.len().checked_sub(u32::from_le_bytes(*length) as usize)?..)
+            })
             .and_then(|contents| postcard::from_bytes(contents).ok())
-            .ok_or_else(|| ErrorKind::Corruption.because(format!("[{path}] has no table of contents")))?;
+            .ok_or_else(|| {
+                ErrorKind::Corruption.because(format!("[{path}] has no table of contents"))
+            })?;
         Ok(SegmentFile { contents, bytes, path })
     }
 
@@ -103,7 +107,9 @@ impl Draft {
         count_tokens: impl Fn(FieldId, &tantivy::InvertedIndexReader) -> Result<u64>,
     ) -> Result<Segment> {
         let Draft { sections, layout, max_doc } = self;
-        let reader = SegmentReader::open(&SegmentDirectory::reading(sections.clone()).segment(&layout, max_doc)?)?;
+        let reader = SegmentReader::open(
+            &SegmentDirectory::reading(sections.clone()).segment(&layout, max_doc)?,
+        )?;
         let mut stats = Vec::new();
         for (id, storage) in layout.fields() {
             let readers = FieldReaders::open(&reader, id, storage)?;
@@ -129,7 +135,9 @@ impl Draft {
 fn docs_with_terms(readers: &FieldReaders, max_doc: DocId) -> u64 {
     let count = match (&readers.norms, &readers.keywords) {
         (Some(norms), _) => (0..max_doc).filter(|&doc| norms.fieldnorm_id(doc) > 0).count(),
-        (_, Some(keywords)) => (0..max_doc).filter(|&doc| keywords.ords().index.has_value(doc)).count(),
+        (_, Some(keywords)) => {
+            (0..max_doc).filter(|&doc| keywords.ords().index.has_value(doc)).count()
+        }
         _ => 0,
     };
     count as u64
@@ -152,8 +160,12 @@ struct ChecksummedFile<'a> {
 
 impl ChecksummedFile<'_> {
     fn create(workspace: &Workspace) -> io::Result<ChecksummedFile<'_>> {
-        let file = BufWriter::with_capacity(64 << 10, workspace.folder.create_file(&file_name(workspace.generation))?);
-        let mut file = ChecksummedFile { workspace, file, checksum: crc32fast::Hasher::new(), length: 0 };
+        let file = BufWriter::with_capacity(
+            64 << 10,
+            workspace.folder.create_file(&file_name(workspace.generation))?,
+        );
+        let mut file =
+            ChecksummedFile { workspace, file, checksum: crc32fast::Hasher::new(), length: 0 };
         file.append(&FORMAT.header())?;
         Ok(file)
     }

@@ -5,7 +5,8 @@
 
 use serde::{Deserialize, Serialize};
 use tantivy::schema::{
-    BytesOptions, FAST, Field, IndexRecordOption, NumericOptions, STORED, Schema, TextFieldIndexing, TextOptions,
+    BytesOptions, FAST, Field, IndexRecordOption, NumericOptions, STORED, Schema,
+    TextFieldIndexing, TextOptions,
 };
 
 use crate::mapping::{FieldId, Storage};
@@ -58,7 +59,8 @@ impl Layout {
 
     pub fn schema(&self) -> Schema {
         let indexed = |tokenizer, record| {
-            let indexing = TextFieldIndexing::default().set_tokenizer(tokenizer).set_index_option(record);
+            let indexing =
+                TextFieldIndexing::default().set_tokenizer(tokenizer).set_index_option(record);
             TextOptions::default().set_indexing_options(indexing.set_fieldnorms(record.has_freq()))
         };
         let mut schema = Schema::builder();
@@ -74,11 +76,14 @@ impl Layout {
             let name = &column_name(id);
             match storage {
                 None => schema.add_u64_field(name, NumericOptions::default()),
-                Some(Storage::Text) => {
-                    schema.add_text_field(name, indexed("standard", IndexRecordOption::WithFreqsAndPositions))
-                }
+                Some(Storage::Text) => schema.add_text_field(
+                    name,
+                    indexed("standard", IndexRecordOption::WithFreqsAndPositions),
+                ),
                 // As bytes, a keyword goes past the tokenizers.
-                Some(Storage::Keyword) => schema.add_bytes_field(name, BytesOptions::default().set_indexed().set_fast()),
+                Some(Storage::Keyword) => {
+                    schema.add_bytes_field(name, BytesOptions::default().set_indexed().set_fast())
+                }
                 Some(Storage::Number) => schema.add_i64_field(name, FAST),
                 Some(Storage::Address) => schema.add_ip_addr_field(name, FAST),
             };

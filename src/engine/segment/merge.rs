@@ -6,7 +6,7 @@ use tantivy::fieldnorm::FieldNormsSerializer;
 use tantivy::index::SegmentComponent;
 use tantivy::indexer::merge_filtered_segments;
 use tantivy::schema::IndexRecordOption;
-use tantivy::{BitSet, InvertedIndexReader};
+use tantivy::{BitSet, InvertedIndexReader, TantivyError};
 
 use super::Segment;
 use super::directory::{Sections, SegmentDirectory, Workspace, index_settings};
@@ -45,7 +45,11 @@ pub(crate) fn merge(workspace: &Workspace, sources: &[LiveSegment]) -> Result<Se
 }
 
 /// tantivy merges only segments of one schema, and wants the lengths of each text field from all.
-fn with_layout(segment: &Segment, layout: &Layout, workspace: &Workspace) -> Result<tantivy::Segment> {
+fn with_layout(
+    segment: &Segment,
+    layout: &Layout,
+    workspace: &Workspace,
+) -> Result<tantivy::Segment> {
     let directory = SegmentDirectory::writing(segment.file.sections(), workspace);
     let widened = directory.segment(layout, segment.max_doc())?;
     if segment.file.contents.layout == *layout {
@@ -53,7 +57,7 @@ fn with_layout(segment: &Segment, layout: &Layout, workspace: &Workspace) -> Res
     }
     let lengths = segment.reader.fieldnorms_readers().get_inner_file();
     let empty = vec![0; segment.max_doc() as usize];
-    let output = widened.open_write(SegmentComponent::FieldNorms)?;
+    let output = widened.open_write(SegmentComponent::FieldNorms).map_err(TantivyError::from)?;
     let mut serializer = FieldNormsSerializer::from_write(output)?;
     for (id, _) in layout.fields().filter(|(_, storage)| *storage == Some(Storage::Text)) {
         let field = layout::field(id);
@@ -85,7 +89,8 @@ fn count_tokens(index: &InvertedIndexReader) -> Result<u64> {
     let mut terms = index.terms().stream()?;
     while terms.advance() {
         // A field without frequencies reads as having each term once.
-        let mut postings = index.read_block_postings_from_terminfo(terms.value(), IndexRecordOption::WithFreqs)?;
+        let mut postings =
+            index.read_block_postings_from_terminfo(terms.value(), IndexRecordOption::WithFreqs)?;
         while !postings.docs().is_empty() {
             tokens += (0..postings.block_len()).map(|n| u64::from(postings.freq(n))).sum::<u64>();
             postings.advance();

@@ -127,7 +127,9 @@ impl Segment {
         let Some(term) = self.ids.terms().get(id)? else {
             return Ok(None);
         };
-        Ok(Some(self.ids.read_block_postings_from_terminfo(&term, IndexRecordOption::Basic)?.doc(0)))
+        Ok(Some(
+            self.ids.read_block_postings_from_terminfo(&term, IndexRecordOption::Basic)?.doc(0),
+        ))
     }
 
     pub fn stamp(&self, doc: DocId) -> Stamp {
@@ -214,7 +216,9 @@ impl FieldReaders {
 }
 
 impl DocumentDeserialize for StoredDocument {
-    fn deserialize<'de, D: DocumentDeserializer<'de>>(mut fields: D) -> Result<Self, DeserializeError> {
+    fn deserialize<'de, D: DocumentDeserializer<'de>>(
+        mut fields: D,
+    ) -> Result<Self, DeserializeError> {
         let mut document = StoredDocument::default();
         while let Some((field, text)) = fields.next_field::<String>()? {
             match field {
@@ -231,7 +235,9 @@ impl From<TantivyError> for Error {
     fn from(error: TantivyError) -> Error {
         let kind = match error {
             TantivyError::DataCorruption(_) => ErrorKind::Corruption,
-            TantivyError::IoError(_) | TantivyError::OpenReadError(_) | TantivyError::OpenWriteError(_) => ErrorKind::Io,
+            TantivyError::IoError(_)
+            | TantivyError::OpenReadError(_)
+            | TantivyError::OpenWriteError(_) => ErrorKind::Io,
             _ => ErrorKind::Internal,
         };
         kind.because(error.to_string())

@@ -40,7 +40,8 @@ impl Salt {
         content.resize(ENVELOPE_BYTES - Format::HEADER_BYTES - Format::CHECKSUM_BYTES, 0);
         let mut header = FORMAT.wrap(&content);
         for turn in 0..2 {
-            let (offset, bytes) = self.checkpoint(turn, Checkpoint { synced_length: HEADER_BYTES as u64, sealed: false });
+            let (offset, bytes) = self
+                .checkpoint(turn, Checkpoint { synced_length: HEADER_BYTES as u64, sealed: false });
             header.resize(offset as usize, 0);
             header.extend(bytes);
         }
@@ -69,8 +70,10 @@ impl Salt {
     fn read_checkpoint(self, page: &[u8]) -> Option<Checkpoint> {
         let (length, rest) = page.split_first_chunk()?;
         let (sealed, rest) = rest.split_first()?;
-        (*rest.first_chunk()? == self.checksum(&[length, &[*sealed]]))
-            .then(|| Checkpoint { synced_length: u64::from_le_bytes(*length), sealed: *sealed != 0 })
+        (*rest.first_chunk()? == self.checksum(&[length, &[*sealed]])).then(|| Checkpoint {
+            synced_length: u64::from_le_bytes(*length),
+            sealed: *sealed != 0,
+        })
     }
 
     /// The payload of the intact record at the start of `bytes`.
@@ -101,9 +104,13 @@ impl<'a> Records<'a> {
     pub fn open(bytes: &'a [u8], path: &'a str) -> Result<Records<'a>> {
         let header = bytes.get(..HEADER_BYTES).ok_or_else(|| damaged(path, "it is cut short"))?;
         let content = FORMAT.unwrap(&header[..ENVELOPE_BYTES], path)?;
-        let salt = Salt(u32::from_le_bytes(*content.first_chunk().expect("the envelope has a fixed size")));
-        let checkpoints = header.chunks(PAGE_BYTES).skip(1).filter_map(|page| salt.read_checkpoint(page));
-        let checkpoint = checkpoints.max().ok_or_else(|| damaged(path, "neither checkpoint is intact"))?;
+        let salt = Salt(u32::from_le_bytes(
+            *content.first_chunk().expect("the envelope has a fixed size"),
+        ));
+        let checkpoints =
+            header.chunks(PAGE_BYTES).skip(1).filter_map(|page| salt.read_checkpoint(page));
+        let checkpoint =
+            checkpoints.max().ok_or_else(|| damaged(path, "neither checkpoint is intact"))?;
         Ok(Records { checkpoint, bytes, path, salt, position: HEADER_BYTES })
     }
 
@@ -111,14 +118,17 @@ impl<'a> Records<'a> {
         let position = self.position;
         let Some(payload) = self.salt.read_record(&self.bytes[position..]) else {
             if (position as u64) < self.checkpoint.synced_length {
-                return Err(damaged(self.path, &format!("the synced record at byte {position} is not intact")));
+                return Err(damaged(
+                    self.path,
+                    &format!("the synced record at byte {position} is not intact"),
+                ));
             }
             return Ok(None);
         };
         self.position += RECORD_HEADER_BYTES + payload.len();
-        postcard::from_bytes(payload)
-            .map(Some)
-            .map_err(|_| damaged(self.path, &format!("the record at byte {position} is no operation")))
+        postcard::from_bytes(payload).map(Some).map_err(|_| {
+            damaged(self.path, &format!("the record at byte {position} is no operation"))
+        })
     }
 }
 
@@ -151,18 +161,24 @@ mod tests {
     }
 
     fn logs() -> impl Strategy<Value = Log> {
-        let entries = prop::collection::vec((".{1,40}", prop::option::of(".{0,200}"), any::<bool>()), 0..12);
+        let entries =
+            prop::collection::vec((".{1,40}", prop::option::of(".{0,200}"), any::<bool>()), 0..12);
         (any::<u32>(), entries).prop_map(|(salt, entries)| {
             let salt = Salt(salt);
-            let mut log = Log { bytes: salt.header(), ids: Vec::new(), ends: Vec::new(), synced_records: 0 };
+            let mut log =
+                Log { bytes: salt.header(), ids: Vec::new(), ends: Vec::new(), synced_records: 0 };
             let mut turn = 0;
             for (id, text, sync) in entries {
                 let source = text.map(|text| serde_json::json!({"text": text}));
-                salt.append_record(&testing::operation(log.ids.len() as i64, &id, source), &mut log.bytes);
+                salt.append_record(
+                    &testing::operation(log.ids.len() as i64, &id, source),
+                    &mut log.bytes,
+                );
                 log.ids.push(id);
                 log.ends.push(log.bytes.len());
                 if sync {
-                    let checkpoint = Checkpoint { synced_length: log.bytes.len() as u64, sealed: false };
+                    let checkpoint =
+                        Checkpoint { synced_length: log.bytes.len() as u64, sealed: false };
                     let (offset, bytes) = salt.checkpoint(turn, checkpoint);
                     log.bytes[offset as usize..][..bytes.len()].copy_from_slice(&bytes);
                     (turn, log.synced_records) = (turn + 1, log.ids.len());
@@ -174,7 +190,9 @@ mod tests {
 
     fn read(bytes: &[u8]) -> Result<Vec<String>> {
         let mut records = Records::open(bytes, "log")?;
-        std::iter::from_fn(|| records.next().transpose()).map(|operation| Ok(operation?.id.into())).collect()
+        std::iter::from_fn(|| records.next().transpose())
+            .map(|operation| Ok(operation?.id.into()))
+            .collect()
     }
 
     proptest! {
@@ -200,7 +218,7 @@ mod tests {
         }
 
         #[test]
-        fn a_flipped_bit_in_a_synced_record_is_corruption(mut log in logs(), place: Index, bit in 0..8) {
+        fn a_flipped_bit_in_a_synced_record_is_corruption(mut log in logs(), place: Index, bit in 0..8u8) {
             prop_assume!(log.synced_records > 0);
             let place = HEADER_BYTES + place.index(log.synced_length() - HEADER_BYTES);
             log.bytes[place] ^= 1 << bit;
@@ -208,7 +226,7 @@ mod tests {
         }
 
         #[test]
-        fn one_spoilt_checkpoint_loses_nothing(mut log in logs(), page in 1..3usize, place in 0..13usize, bit in 0..8) {
+        fn one_spoilt_checkpoint_loses_nothing(mut log in logs(), page in 1..3usize, place in 0..13usize, bit in 0..8u8) {
             log.bytes[page * PAGE_BYTES + place] ^= 1 << bit;
             prop_assert_eq!(read(&log.bytes).unwrap(), log.ids);
         }

@@ -41,7 +41,14 @@ impl Translog {
         file.sync()?;
         folder.sync()?;
         let synced_length = file.length();
-        Ok(Translog { folder: folder.clone(), generation, file, salt, synced_length, checkpoints_written: 0 })
+        Ok(Translog {
+            folder: folder.clone(),
+            generation,
+            file,
+            salt,
+            synced_length,
+            checkpoints_written: 0,
+        })
     }
 
     pub fn generation(&self) -> u64 {
@@ -53,7 +60,10 @@ impl Translog {
         self.file.length() - HEADER_BYTES as u64
     }
 
-    pub fn append<'a>(&mut self, operations: impl IntoIterator<Item = &'a Operation>) -> Result<()> {
+    pub fn append<'a>(
+        &mut self,
+        operations: impl IntoIterator<Item = &'a Operation>,
+    ) -> Result<()> {
         let mut records = Vec::new();
         for operation in operations {
             self.salt.append_record(operation, &mut records);
@@ -98,13 +108,21 @@ impl Translog {
 }
 
 /// Hands `visit` every operation from generation `first` on, in order.
-pub(super) fn replay(folder: &Folder, first: u64, mut visit: impl FnMut(Operation) -> Result<()>) -> Result<()> {
+pub(super) fn replay(
+    folder: &Folder,
+    first: u64,
+    mut visit: impl FnMut(Operation) -> Result<()>,
+) -> Result<()> {
     let mut promised = true;
     for generation in first.. {
         let name = file_name(generation);
         let (bytes, path) = (folder.map(&name)?, folder.describe(&name));
         let missing = || ErrorKind::Corruption.because(format!("[{path}] is missing"));
-        let mut records = match bytes.as_ref().ok_or_else(missing).and_then(|bytes| Records::open(bytes, &path)) {
+        let mut records = match bytes
+            .as_ref()
+            .ok_or_else(missing)
+            .and_then(|bytes| Records::open(bytes, &path))
+        {
             // A crash cut its creation short, or came before it.
             Err(error) if !promised && error.kind() == ErrorKind::Corruption => break,
             records => records?,
