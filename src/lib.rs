@@ -22,5 +22,5 @@ mod wildcard;
 pub use error::Error;
 pub use node::Node;
 #[doc(hidden)]
-pub use platform::{Disk, DiskFile, DiskLock};
+pub use platform::{Disk, DiskFile, DiskLock, process};
 pub use settings::NodeSettings as Settings;
