@@ -19,6 +19,7 @@ use tantivy::directory::{
     WatchCallback, WatchHandle, WritePtr,
 };
 use tantivy::index::SegmentId;
+use tantivy::tokenizer::RawTokenizer;
 use tantivy::{DocId, Index, IndexSettings};
 
 use super::file::scratch_name;
@@ -91,7 +92,10 @@ impl SegmentDirectory {
 
     pub fn segment(&self, layout: &Layout, max_doc: DocId) -> Result<tantivy::Segment> {
         let mut index = Index::create(self.clone(), layout.schema(), index_settings())?;
-        index.set_tokenizers(analysis::tokenizers());
+        let tokenizers = analysis::tokenizers();
+        // tantivy looks this one up for every field that is not text, and never uses it.
+        tokenizers.register("default", RawTokenizer::default());
+        index.set_tokenizers(tokenizers);
         let id = SegmentId::from_uuid_string(&"0".repeat(32)).expect("zeros are hexadecimal");
         Ok(index.segment(index.new_segment_meta(id, max_doc)))
     }
