@@ -90,21 +90,27 @@ struct Retry {
     due: Instant,
 }
 
+impl Retry {
+    fn following(last: Option<Retry>, shard: &ShardRouting, now: Instant) -> Option<Retry> {
+        let recent = last.filter(|last| now < last.due + PROBATION);
+        let Some(failures) = failures(shard) else {
+            return recent;
+        };
+        if last.is_some_and(|last| last.failed_term == shard.primary_term) {
+            return last;
+        }
+        let streak = failures.max(recent.map_or(0, |recent| recent.streak.saturating_add(1)));
+        let due = now + backoff::pause_after(streak, LONGEST_RETRY_PAUSE);
+        Some(Retry { failed_term: shard.primary_term, streak, due })
+    }
+}
+
 impl Retries {
     /// Starts the pause of each failure that is new in `state`, and forgets the settled ones.
     pub fn update(&mut self, state: &ClusterState, now: Instant) {
         let retries = state.shards().filter_map(|(id, shard)| {
-            let last = self.0.get(&id).copied();
-            let recent = last.filter(|last| now < last.due + PROBATION);
-            let Some(failures) = failures(shard) else {
-                return Some((id, recent?));
-            };
-            if let Some(known) = last.filter(|last| last.failed_term == shard.primary_term) {
-                return Some((id, known));
-            }
-            let streak = failures.max(recent.map_or(0, |recent| recent.streak.saturating_add(1)));
-            let due = now + backoff::pause_after(streak, LONGEST_RETRY_PAUSE);
-            Some((id, Retry { failed_term: shard.primary_term, streak, due }))
+            let retry = Retry::following(self.0.get(&id).copied(), shard, now)?;
+            Some((id, retry))
         });
         self.0 = retries.collect();
     }
