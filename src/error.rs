@@ -60,6 +60,7 @@ error_kinds! {
     // Search.
     QueryParsing => 400 "parsing_exception",
     QueryShard => 400 "query_shard_exception",
+    TooManyScrolls => 429 "too_many_scroll_contexts_exception",
     SearchContextMissing => 404 "search_context_missing_exception",
 
     // The state of the node and the cluster.

@@ -8,6 +8,7 @@ use tokio::sync::Semaphore;
 use tracing::Instrument;
 
 use super::documents::Ids;
+use super::search::{Abandoned, OpenContexts};
 use super::{Access, Action};
 use crate::cluster::Cluster;
 use crate::error::{ErrorKind, Result};
@@ -30,6 +31,10 @@ pub(crate) struct Services {
     /// For work that outlives a request, such as expiring scrolls.
     pub background: Background,
     pub(super) ids: Ids,
+    /// Of this node's shards.
+    pub(super) open_searches: OpenContexts,
+    /// Of the searches that this node has coordinated.
+    pub(super) abandoned_searches: Abandoned,
     tasks: Arc<Semaphore>,
 }
 
@@ -58,6 +63,8 @@ impl Context {
             settings,
             background,
             ids: Ids::new(),
+            open_searches: OpenContexts::default(),
+            abandoned_searches: Abandoned::default(),
             tasks,
         }));
         super::register_handlers(&context);

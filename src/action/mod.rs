@@ -9,6 +9,7 @@ mod context;
 pub(crate) mod documents;
 pub(crate) mod indices;
 mod preference;
+pub(crate) mod search;
 
 pub(crate) use context::Context;
 pub(crate) use preference::Preference;
@@ -40,4 +41,5 @@ fn register_handlers(context: &Context) {
     cluster::register_handlers(context);
     documents::register_handlers(context);
     indices::register_handlers(context);
+    search::register_handlers(context);
 }

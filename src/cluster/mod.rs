@@ -40,7 +40,7 @@ pub(crate) use self::master::{Backlog, MasterTask};
 use self::master::{Master, Submit, TaskQueue};
 pub(crate) use self::raft::create_storage;
 pub(crate) use self::state::{
-    ClusterState, IndexState, NodeInfo, ShardCopy, ShardRouting, Vacancy,
+    ClusterState, IndexState, NodeInfo, ShardCopy, ShardRouting, Vacancy, VacancyReason,
 };
 use crate::error::{ErrorKind, Result};
 use crate::platform::{Background, Folder, Pools};

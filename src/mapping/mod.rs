@@ -29,6 +29,7 @@ mod update;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use date::DateFormat;
 use definition::{ObjectDefinition, Property, RootDefinition};
 pub(crate) use document::{Document, FieldValue};
 pub(crate) use field::{FieldId, FieldType, MappedField, Storage};

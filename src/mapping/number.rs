@@ -107,8 +107,15 @@ impl NumberType {
         match self {
             Self::Byte | Self::Short | Self::Integer | Self::Long => stored.into(),
             Self::UnsignedLong => ((i128::from(stored) + UNSIGNED_SHIFT) as u64).into(),
-            Self::HalfFloat | Self::Float | Self::Double => stored_float(stored).into(),
-            Self::ScaledFloat { factor } => (stored as f64 / factor).into(),
+            _ => self.to_f64(stored).into(),
+        }
+    }
+
+    pub fn to_f64(self, stored: i64) -> f64 {
+        match self {
+            Self::HalfFloat | Self::Float | Self::Double => stored_float(stored),
+            Self::ScaledFloat { factor } => stored as f64 / factor,
+            _ => (i128::from(stored) + self.shift()) as f64,
         }
     }
 

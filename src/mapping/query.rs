@@ -85,25 +85,6 @@ impl MappedField {
         }
     }
 
-    /// The stored form of a sort's `missing` value.
-    pub fn stored_number(&self, value: &Value) -> Result<i64> {
-        let scalar = self.query_scalar(value)?;
-        let stored = match self.field_type() {
-            FieldType::Number(number) => number.parse(&scalar, true),
-            // Sorts see dates and booleans as the numbers that they are stored as.
-            _ => NumberType::Long.parse(&scalar, true),
-        };
-        stored.map_err(|why| self.unfit(&scalar, why))
-    }
-
-    /// A stored value as a hit's `sort` shows it. Dates and booleans are numbers there.
-    pub fn sort_value(&self, value: FieldValue<'_>) -> Value {
-        match (self.field_type(), value) {
-            (FieldType::Number(number), FieldValue::Number(stored)) => number.sort_value(stored),
-            _ => plain_json(value),
-        }
-    }
-
     /// How to show the field's doc values. Only dates take a `format`.
     pub fn value_format(&self, format: Option<&str>) -> Result<ValueFormat> {
         self.require_doc_values()?;

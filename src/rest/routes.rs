@@ -25,6 +25,7 @@ pub(super) fn router(context: Context) -> Router {
     super::cluster::add_routes(&mut routes);
     super::documents::add_routes(&mut routes);
     super::indices::add_routes(&mut routes);
+    super::search::add_routes(&mut routes);
     routes.into_router(context)
 }
 

@@ -10,6 +10,7 @@ mod file;
 mod id_filter;
 mod layout;
 mod merge;
+mod zones;
 
 use std::net::Ipv6Addr;
 use std::sync::{Arc, OnceLock};
@@ -32,6 +33,7 @@ pub(crate) use self::file::{file_name, generation_of, is_scratch};
 use self::id_filter::IdFilter;
 pub(super) use self::id_filter::IdHash;
 pub(crate) use self::merge::merge;
+pub(crate) use self::zones::{ZONE_DOCS, Zone, ZonedColumn};
 use super::{SeqNo, Stamp};
 use crate::error::{Error, ErrorKind, Result};
 use crate::mapping::{FieldId, Storage};
@@ -64,8 +66,8 @@ struct FieldReaders {
     terms: Option<Arc<InvertedIndexReader>>,
     norms: Option<FieldNormReader>,
     keywords: Option<BytesColumn>,
-    numbers: Option<Column<i64>>,
-    addresses: Option<Column<Ipv6Addr>>,
+    numbers: Option<ZonedColumn<i64>>,
+    addresses: Option<ZonedColumn<Ipv6Addr>>,
 }
 
 #[derive(Default)]
@@ -164,11 +166,11 @@ impl Segment {
     }
 
     /// A document's values are in the order of its source, not sorted.
-    pub fn numbers(&self, field: FieldId) -> Result<Option<&Column<i64>>> {
+    pub fn numbers(&self, field: FieldId) -> Result<Option<&ZonedColumn<i64>>> {
         Ok(self.field(field)?.and_then(|readers| readers.numbers.as_ref()))
     }
 
-    pub fn addresses(&self, field: FieldId) -> Result<Option<&Column<Ipv6Addr>>> {
+    pub fn addresses(&self, field: FieldId) -> Result<Option<&ZonedColumn<Ipv6Addr>>> {
         Ok(self.field(field)?.and_then(|readers| readers.addresses.as_ref()))
     }
 
@@ -208,8 +210,12 @@ impl FieldReaders {
                 readers.terms = Some(reader.inverted_index(field)?);
                 readers.keywords = reader.fast_fields().bytes(&name)?;
             }
-            Some(Storage::Number) => readers.numbers = reader.fast_fields().column_opt(&name)?,
-            Some(Storage::Address) => readers.addresses = reader.fast_fields().column_opt(&name)?,
+            Some(Storage::Number) => {
+                readers.numbers = reader.fast_fields().column_opt(&name)?.map(ZonedColumn::new)
+            }
+            Some(Storage::Address) => {
+                readers.addresses = reader.fast_fields().column_opt(&name)?.map(ZonedColumn::new)
+            }
         }
         Ok(readers)
     }

@@ -52,7 +52,7 @@ enum Alternative {
 impl DateFormat {
     const DEFAULT: &str = "strict_date_optional_time||epoch_millis";
 
-    pub(super) fn new(text: &str) -> Result<DateFormat> {
+    pub fn new(text: &str) -> Result<DateFormat> {
         let invalid = |why: &str| {
             Error::illegal_argument(format!("Invalid format: [{}]: {why}", preview(text)))
         };
@@ -83,7 +83,7 @@ impl DateFormat {
     }
 
     /// In UTC.
-    pub(super) fn print(&self, millis: i64) -> String {
+    pub fn print(&self, millis: i64) -> String {
         match &self.alternatives[0] {
             Alternative::EpochMillis => millis.to_string(),
             Alternative::EpochSeconds => {

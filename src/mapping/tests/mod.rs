@@ -45,9 +45,9 @@ fn indexed(mapping: &mut Mapping, source: &str) -> Result<Value> {
     let mut fields = serde_json::Map::new();
     for (id, value) in document.values() {
         let field = mapping.field_by_id(id);
-        let shown = match field.value_format(None) {
-            Ok(format) => format.to_json(value),
-            Err(_) => field.sort_value(value),
+        let shown = match value {
+            FieldValue::Text(text) | FieldValue::Keyword(text) => text.into(),
+            _ => field.value_format(None)?.to_json(value),
         };
         fields.entry(&field.name).or_insert(json!([])).as_array_mut().unwrap().push(shown);
     }

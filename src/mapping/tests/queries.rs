@@ -71,9 +71,6 @@ fn a_float_in_a_query_is_rounded_like_one_in_a_document() {
         assert_eq!(floats.range(Included(json!(0.07)), Included(json!(0.1))), json!([0.07, 0.1]));
         assert_eq!(floats.range(Excluded(json!(-2.5)), Excluded(json!(0.07))), json!([-0.07]));
     }
-    let floats = Column::new(json!({"type": "float"}), json!([0.1]));
-    let (_, stored) = floats.documents[0].1.values().next().unwrap();
-    assert_eq!(floats.field().sort_value(stored), json!(0.1));
 }
 
 #[test]

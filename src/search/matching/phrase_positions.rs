@@ -1,0 +1,148 @@
+//! How often a phrase occurs in one document, given the positions of its terms.
+//!
+//! An occurrence of a term implies a start for the phrase: its position, less the term's place in
+//! the phrase. An exact match is a start that all terms agree on. In a sloppy match the starts are
+//! spread by at most the slop, and the match counts as `1 / (1 + spread)`.
+
+/// One place in the phrase.
+#[derive(Clone)]
+pub(super) struct Slot {
+    /// Where the document has this slot's term, rising and never empty.
+    pub positions: Vec<u32>,
+    place: u32,
+    /// The same in slots that hold the same term.
+    word: usize,
+    /// Which of the positions is being tried.
+    at: usize,
+}
+
+impl Slot {
+    pub fn new(place: u32, word: usize) -> Slot {
+        Slot { positions: Vec::new(), place, word, at: 0 }
+    }
+
+    fn start_at(&self, index: usize) -> i64 {
+        i64::from(self.positions[index]) - i64::from(self.place)
+    }
+
+    fn start(&self) -> i64 {
+        self.start_at(self.at)
+    }
+
+    /// False once the positions have run out.
+    fn step(&mut self) -> bool {
+        self.at += 1;
+        self.at < self.positions.len()
+    }
+}
+
+pub(super) fn exact_frequency(slots: &mut [Slot]) -> u32 {
+    let (lead, others) = slots.split_first_mut().expect("a phrase has terms");
+    others.iter_mut().for_each(|slot| slot.at = 0);
+    let mut frequency = 0;
+    for index in 0..lead.positions.len() {
+        let start = lead.start_at(index);
+        let mut agreed = true;
+        for slot in others.iter_mut() {
+            while slot.start() < start {
+                if !slot.step() {
+                    return frequency;
+                }
+            }
+            agreed &= slot.start() == start;
+        }
+        frequency += u32::from(agreed);
+    }
+    frequency
+}
+
+/// Sweeps from left to right, as Lucene does and so with its scores: the hindmost slot moves up for
+/// as long as it stays hindmost, which makes the spread as small as it gets there. That spread is
+/// counted, and the slot moves on past the next.
+pub(super) fn sloppy_frequency(slots: &mut [Slot], slop: u32) -> f32 {
+    if !take_first_positions(slots) {
+        return 0.0;
+    }
+    let mut frequency = 0.0;
+    loop {
+        let order = |&index: &usize| (slots[index].start(), slots[index].place);
+        let hindmost = (0..slots.len()).min_by_key(order).expect("a phrase has terms");
+        let others = (0..slots.len()).filter(|&index| index != hindmost);
+        let next = others.map(|index| slots[index].start()).min().expect("a phrase has two terms");
+
+        let mut spread = i64::MAX;
+        let mut exhausted = false;
+        while !exhausted && slots[hindmost].start() <= next {
+            let foremost = slots.iter().map(Slot::start).max().expect("a phrase has terms");
+            spread = spread.min(foremost - slots[hindmost].start());
+            exhausted = !advance(slots, hindmost);
+        }
+        if spread <= i64::from(slop) {
+            frequency += 1.0 / (1.0 + spread as f32);
+        }
+        if exhausted {
+            return frequency;
+        }
+    }
+}
+
+/// A term that the phrase repeats needs an occurrence for each of its slots.
+fn take_first_positions(slots: &mut [Slot]) -> bool {
+    (0..slots.len()).all(|index| {
+        let Slot { word, place, .. } = slots[index];
+        slots[index].at =
+            slots.iter().filter(|other| other.word == word && other.place < place).count();
+        slots[index].at < slots[index].positions.len()
+    })
+}
+
+/// Moves a slot to its next position. If that is taken by a repeat of its term, the later of the
+/// two slots makes way. False once one of them runs out.
+fn advance(slots: &mut [Slot], mut moving: usize) -> bool {
+    while slots[moving].step() {
+        let Slot { word, at, place, .. } = slots[moving];
+        let collides = |other: &Slot| other.word == word && other.at == at && other.place != place;
+        match slots.iter().position(collides) {
+            Some(other) if slots[other].place > place => moving = other,
+            Some(_) => {}
+            None => return true,
+        }
+    }
+    false
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each letter is a word.
+    fn slots(phrase: &str, text: &str) -> Vec<Slot> {
+        let slot = |(place, letter): (u32, char)| Slot {
+            positions: text.match_indices(letter).map(|(at, _)| at as u32).collect(),
+            ..Slot::new(place, letter as usize)
+        };
+        (0..).zip(phrase.chars()).map(slot).collect()
+    }
+
+    #[test]
+    fn exact_matches_may_overlap() {
+        assert_eq!(exact_frequency(&mut slots("ab", "abxbaab")), 2);
+        assert_eq!(exact_frequency(&mut slots("aa", "aaaa")), 3);
+        assert_eq!(exact_frequency(&mut slots("aba", "abba")), 0);
+    }
+
+    #[test]
+    fn a_gap_takes_one_move_and_a_swap_two() {
+        assert_eq!(sloppy_frequency(&mut slots("ab", "axb"), 1), 0.5);
+        assert_eq!(sloppy_frequency(&mut slots("ab", "ba"), 1), 0.0);
+        assert_eq!(sloppy_frequency(&mut slots("ab", "ba"), 2), 1.0 / 3.0);
+        assert_eq!(sloppy_frequency(&mut slots("ab", "aabxxxaxb"), 1), 1.5);
+    }
+
+    #[test]
+    fn one_occurrence_cannot_fill_two_slots() {
+        assert_eq!(sloppy_frequency(&mut slots("aa", "xax"), 5), 0.0);
+        assert_eq!(sloppy_frequency(&mut slots("aa", "axa"), 5), 0.5);
+        assert_eq!(sloppy_frequency(&mut slots("aba", "abxxxa"), 2), 0.0);
+    }
+}

@@ -1,0 +1,143 @@
+//! Sorting by a number, a date or a boolean.
+
+use std::ops::RangeInclusive;
+
+use tantivy::{DocId, f64_to_u64, i64_to_u64, u64_to_f64, u64_to_i64};
+
+use super::value::NumberKind;
+use super::{KeyReader, Mode, ShardKey, SortKey, SortValue};
+use crate::engine::ZonedColumn;
+use crate::error::Result;
+use crate::mapping::{FieldType, NumberType};
+use crate::search::matching::{ColumnReader, Scores, Window};
+use crate::search::view::SegmentView;
+
+pub(super) struct NumberReader<'a> {
+    scale: Scale<'a>,
+    column: Option<&'a ZonedColumn<i64>>,
+    reader: Option<ColumnReader<'a, i64>>,
+    missing: u64,
+}
+
+/// From a field's stored values to words.
+#[derive(Clone, Copy)]
+struct Scale<'a> {
+    key: &'a SortKey,
+    kind: NumberKind,
+    /// The field's type, if it is not stored as a float but is sorted as one.
+    converted_from: Option<NumberType>,
+}
+
+impl<'a> NumberReader<'a> {
+    pub fn new(
+        key: &ShardKey<'a>,
+        kind: NumberKind,
+        segment: &'a SegmentView,
+    ) -> Result<NumberReader<'a>> {
+        let column = key.field.map(|field| segment.numbers(field.id)).transpose()?.flatten();
+        let converted_from = match key.field.map(|field| field.field_type()) {
+            _ if kind != NumberKind::Double => None,
+            Some(FieldType::Number(
+                NumberType::HalfFloat | NumberType::Float | NumberType::Double,
+            )) => None,
+            Some(FieldType::Number(other)) => Some(*other),
+            _ => Some(NumberType::Long),
+        };
+        Ok(NumberReader {
+            scale: Scale { key: key.key, kind, converted_from },
+            column,
+            reader: column.map(|column| ColumnReader::new(column)),
+            missing: key.key.number_word(&key.missing),
+        })
+    }
+}
+
+impl Scale<'_> {
+    /// Stored floats and unsigned numbers are laid out so that this is their word too.
+    #[inline]
+    fn rising_word(self, stored: i64) -> u64 {
+        match self.converted_from {
+            None => i64_to_u64(stored),
+            Some(number_type) => f64_to_u64(number_type.to_f64(stored)),
+        }
+    }
+
+    #[inline]
+    fn word(self, values: &mut [i64]) -> u64 {
+        self.key.direct(match values {
+            [only] => self.rising_word(*only),
+            several => self.combine(several),
+        })
+    }
+
+    fn combine(self, values: &mut [i64]) -> u64 {
+        let count = values.len();
+        match self.key.mode() {
+            Mode::Min | Mode::Max => self.rising_word(self.key.pick(values)),
+            Mode::Sum => self.divided_sum(values, 1),
+            Mode::Avg => self.divided_sum(values, count),
+            Mode::Median => {
+                values.sort_unstable();
+                let middle = &values[(count - 1) / 2..=count / 2];
+                self.divided_sum(middle, middle.len())
+            }
+        }
+    }
+
+    /// Integers are rounded to the nearest, and stop at the ends of their range.
+    fn divided_sum(self, values: &[i64], divisor: usize) -> u64 {
+        let words = values.iter().map(|&stored| self.rising_word(stored));
+        let rounded = |sum: i128| (2 * sum + divisor as i128).div_euclid(2 * divisor as i128);
+        match self.kind {
+            NumberKind::Int | NumberKind::Long => {
+                let quotient = rounded(words.map(|word| i128::from(u64_to_i64(word))).sum());
+                i64_to_u64(quotient.clamp(i64::MIN.into(), i64::MAX.into()) as i64)
+            }
+            NumberKind::Unsigned => {
+                rounded(words.map(i128::from).sum()).try_into().unwrap_or(u64::MAX)
+            }
+            NumberKind::Float | NumberKind::Double => {
+                let quotient = words.map(u64_to_f64).sum::<f64>() / divisor as f64;
+                f64_to_u64(if self.kind == NumberKind::Float {
+                    (quotient as f32).into()
+                } else {
+                    quotient
+                })
+            }
+        }
+    }
+}
+
+impl KeyReader for NumberReader<'_> {
+    fn read(&mut self, _part: usize, docs: &[DocId], _scores: &Scores, words: &mut Vec<u64>) {
+        let scale = self.scale;
+        ColumnReader::read_reduced(self.reader.as_mut(), docs, self.missing, words, |values| {
+            scale.word(values)
+        });
+    }
+
+    fn bounds(&self, window: Window) -> RangeInclusive<u64> {
+        let Scale { key, .. } = self.scale;
+        if !matches!(key.mode(), Mode::Min | Mode::Max) {
+            return 0..=u64::MAX;
+        }
+        let Some(zone) = self.column.and_then(|column| column.zones()[window.number()]) else {
+            return self.missing..=self.missing;
+        };
+        let present =
+            key.directed_range(self.scale.rising_word(zone.min), self.scale.rising_word(zone.max));
+        if zone.is_complete {
+            return present;
+        }
+        self.missing.min(*present.start())..=self.missing.max(*present.end())
+    }
+
+    fn encode(&self, value: &SortValue, words: &mut Vec<u64>) -> Result<()> {
+        words.push(self.scale.key.number_word(value));
+        Ok(())
+    }
+
+    fn decode(&self, cells: &mut dyn Iterator<Item = &[u64]>) -> Result<Vec<SortValue>> {
+        Ok(self.scale.key.decode_numbers(self.scale.kind, cells))
+    }
+}

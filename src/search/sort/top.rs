@@ -1,0 +1,198 @@
+//! Keeps the best documents that a shard has seen so far.
+//!
+//! A candidate is a row of words in one flat buffer: its keys, its number and its score. Rows pile
+//! up unsorted. At twice the limit, a selection in linear time keeps the better half, and the worst
+//! of those becomes the bar that later documents must clear. For a deep page this is several times
+//! cheaper than a heap.
+
+use std::ops::RangeInclusive;
+
+use tantivy::{DocId, u64_to_f64};
+
+use super::{KeyReader, Position, Ranked};
+use crate::error::Result;
+use crate::search::matching::{DocMask, Scores, Window};
+use crate::search::view::{DocNumber, SegmentView};
+
+type Readers<'a> = [Box<dyn KeyReader + 'a>];
+
+pub(crate) struct Top {
+    limit: usize,
+    /// How many words of a row are keys.
+    key_width: usize,
+    rows: Vec<u64>,
+    /// The worst row that was kept, once there have been enough.
+    bar: Option<Vec<u64>>,
+    /// The keys and number of the last hit of the previous page.
+    after: Option<Vec<u64>>,
+    /// The window's documents that are still in play, and one word for each.
+    docs: Vec<DocId>,
+    words: Vec<u64>,
+}
+
+impl Top {
+    /// `readers` may be those of any segment that will be offered. `limit` is at least 1.
+    pub fn new(limit: usize, readers: &Readers<'_>, after: Option<&Position>) -> Result<Top> {
+        let encode = |position: &Position| -> Result<Vec<u64>> {
+            let mut row = Vec::new();
+            for (reader, value) in readers.iter().zip(&position.values) {
+                reader.encode(value, &mut row)?;
+            }
+            row.push(position.doc);
+            Ok(row)
+        };
+        Ok(Top {
+            limit,
+            key_width: readers.iter().map(|reader| reader.width()).sum(),
+            rows: Vec::new(),
+            bar: None,
+            after: after.map(encode).transpose()?,
+            docs: Vec::new(),
+            words: Vec::new(),
+        })
+    }
+
+    fn width(&self) -> usize {
+        self.key_width + 2
+    }
+
+    /// The first words that a row may have and still be kept.
+    fn admitted(&self) -> RangeInclusive<u64> {
+        let first_word = |row: &Option<Vec<u64>>| row.as_ref().map(|row| row[0]);
+        first_word(&self.after).unwrap_or(0)..=first_word(&self.bar).unwrap_or(u64::MAX)
+    }
+
+    /// Whether any document from `first` on could be kept, if its first word is within `bounds`.
+    pub fn could_take(&self, bounds: &RangeInclusive<u64>, first: DocNumber) -> bool {
+        let clears_bar = self.bar.as_ref().is_none_or(|bar| {
+            let could_win_tie = self.key_width > 1 || first < bar[1];
+            *bounds.start() < bar[0] || (*bounds.start() == bar[0] && could_win_tie)
+        });
+        clears_bar && self.after.as_ref().is_none_or(|after| *bounds.end() >= after[0])
+    }
+
+    /// The highest score that is of no use, when the best score comes first and documents are
+    /// offered in their order.
+    pub fn score_floor(&self) -> Option<f32> {
+        let score = u64_to_f64(!self.bar.as_ref()?[0]) as f32;
+        // A later document loses a tie, unless a further key decides it.
+        Some(if self.key_width == 1 { score } else { score.next_down() })
+    }
+
+    pub(in crate::search) fn offer(
+        &mut self,
+        segment: &SegmentView,
+        window: Window,
+        matches: &DocMask,
+        scores: &Scores,
+        readers: &mut Readers<'_>,
+    ) {
+        matches.list(window, &mut self.docs);
+        readers[0].read(0, &self.docs, scores, &mut self.words);
+        self.keep_first_words(self.admitted());
+        if let Some(cutoff) = self.cutoff_within_window() {
+            self.keep_first_words(0..=cutoff);
+        }
+        if self.docs.is_empty() {
+            return;
+        }
+
+        let (start, width) = (self.rows.len(), self.width());
+        self.rows.resize(start + self.docs.len() * width, 0);
+        let added = &mut self.rows[start..];
+        let mut column = 0;
+        for reader in readers {
+            for part in 0..reader.width() {
+                if column > 0 {
+                    reader.read(part, &self.docs, scores, &mut self.words);
+                }
+                added
+                    .chunks_exact_mut(width)
+                    .zip(&self.words)
+                    .for_each(|(row, word)| row[column] = *word);
+                column += 1;
+            }
+        }
+        for (row, &doc) in added.chunks_exact_mut(width).zip(&self.docs) {
+            row[column] = segment.number_of(doc);
+            row[column + 1] = (scores[Window::offset(doc)] as f32).to_bits().into();
+        }
+        self.drop_earlier_pages(start);
+
+        let enough = if self.bar.is_some() { self.limit.saturating_mul(2) } else { self.limit };
+        if self.rows.len() / width >= enough {
+            self.select();
+        }
+    }
+
+    fn keep_first_words(&mut self, admitted: RangeInclusive<u64>) {
+        let (lowest, highest) = admitted.into_inner();
+        let words = &mut self.words[..];
+        let docs = &mut self.docs[..words.len()];
+        let mut kept = 0;
+        for index in 0..words.len() {
+            // Copying every one spares the processor a branch that it can't predict.
+            let word = words[index];
+            (docs[kept], words[kept]) = (docs[index], word);
+            kept += usize::from((lowest <= word) & (word <= highest));
+        }
+        self.docs.truncate(kept);
+        self.words.truncate(kept);
+    }
+
+    /// If the window alone has far too many candidates, the first word of the last one that can be
+    /// kept. The others' further keys are then never read.
+    fn cutoff_within_window(&self) -> Option<u64> {
+        if self.words.len() / 2 < self.limit {
+            return None;
+        }
+        // One that ties with the previous page may turn out to belong to it.
+        let undecided = self.after.as_ref().map(|after| after[0]);
+        let mut words = self.words.clone();
+        words.retain(|&word| Some(word) != undecided);
+        (words.len() >= self.limit).then(|| *words.select_nth_unstable(self.limit - 1).1)
+    }
+
+    fn drop_earlier_pages(&mut self, start: usize) {
+        let (Some(after), width) = (&self.after, self.width()) else { return };
+        let mut end = start;
+        for row in (start..self.rows.len()).step_by(width) {
+            if self.rows[row..row + after.len()] > after[..] {
+                self.rows.copy_within(row..row + width, end);
+                end += width;
+            }
+        }
+        self.rows.truncate(end);
+    }
+
+    /// Keeps the best `limit` rows, of at least as many.
+    fn select(&mut self) {
+        // Whole rows are only looked at when their first two words tie.
+        let head = |row: &[u64]| u128::from(row[0]) << 64 | u128::from(row[1]);
+        let mut order: Vec<_> =
+            self.rows.chunks_exact(self.width()).map(|row| (head(row), row)).collect();
+        let (_, (_, worst), _) = order.select_nth_unstable(self.limit - 1);
+        self.bar = Some(worst.to_vec());
+        let mut kept = Vec::with_capacity(self.rows.capacity());
+        order[..self.limit].iter().for_each(|(_, row)| kept.extend_from_slice(row));
+        self.rows = kept;
+    }
+
+    pub fn finish(mut self, readers: &Readers<'_>) -> Result<Ranked> {
+        if self.rows.len() / self.width() > self.limit {
+            self.select();
+        }
+        let rows = || self.rows.chunks_exact(self.width());
+        let mut columns = Vec::with_capacity(readers.len());
+        let mut start = 0;
+        for reader in readers {
+            columns.push(reader.decode(&mut rows().map(|row| &row[start..]))?);
+            start += reader.width();
+        }
+        Ok(Ranked {
+            columns,
+            docs: rows().map(|row| row[start]).collect(),
+            scores: rows().map(|row| f32::from_bits(row[start + 1] as u32)).collect(),
+        })
+    }
+}
