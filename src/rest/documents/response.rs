@@ -50,14 +50,13 @@ impl<'a> WrittenJson<'a> {
             .as_ref()
             .zip(filter)
             .and_then(|(source, filter)| raw_json(&filter.apply(source).ok()??).ok());
-        let changed = *outcome != Outcome::Noop;
         WrittenJson {
             _index: &item.index,
             _id: &item.id,
             _version: stamp.version,
             result: *outcome,
-            forced_refresh: changed && refresh == Refresh::Now,
-            _shards: if changed { copies } else { CopyCounts::default() },
+            forced_refresh: *outcome != Outcome::Noop && refresh == Refresh::Now,
+            _shards: copies,
             _seq_no: stamp.seq_no,
             _primary_term: stamp.primary_term,
             get: source.map(|_source| UpdatedJson {

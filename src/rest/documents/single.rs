@@ -5,7 +5,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use super::metadata::{Metadata, Verb, write_options};
 use super::response::{self, WrittenJson};
 use super::update_body;
-use crate::action::documents::Bulk;
+use crate::action::documents::{Bulk, CopyCounts};
 use crate::error::Result;
 use crate::rest::search::source_filter;
 use crate::rest::{Call, Reply};
@@ -69,6 +69,8 @@ async fn write(
     let results = call.run(Bulk { items: vec![item], options }).await?;
     let item = &results[0];
     let (written, copies) = item.result.clone()?;
+    // Elasticsearch reports no copies for a lone no-op, though it does for one in a bulk.
+    let copies = if written.outcome == Outcome::Noop { CopyCounts::default() } else { copies };
 
     let json = WrittenJson::new(item, &written, copies, options.refresh, source.as_ref());
     let reply = Reply::json(&json).with_status(response::status(written.outcome));
