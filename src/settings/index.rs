@@ -14,6 +14,9 @@ use super::units::invalid_value;
 use crate::error::{Error, Result};
 use crate::wildcard;
 
+/// A prefix is copied for each name under it. One longer than this leads to no known setting.
+const MAX_PREFIX_BYTES: usize = 64;
+
 /// Values by the full, dotted names of their settings.
 type Texts = BTreeMap<String, String>;
 
@@ -202,9 +205,10 @@ impl SettingsUpdate {
         let mut resets = Vec::new();
         let mut pending: Vec<_> = members.into_iter().rev().collect();
         while let Some((key, value)) = pending.pop() {
-            let name = if key.starts_with("index.") { key.clone() } else { format!("index.{key}") };
+            let has_prefix = key == "index" || key.starts_with("index.");
+            let name = if has_prefix { key.clone() } else { format!("index.{key}") };
             match value {
-                Value::Object(members) => {
+                Value::Object(members) if key.len() <= MAX_PREFIX_BYTES => {
                     let members = members.into_iter().rev();
                     pending.extend(members.map(|(inner, value)| (format!("{key}.{inner}"), value)));
                 }
@@ -263,6 +267,8 @@ mod tests {
         for (json, fragment) in [
             (json!({"codec": "best_compression"}), "unknown setting [index.codec]"),
             (json!({"codec": null}), "unknown setting [index.codec]"),
+            (json!({"index": 1}), "unknown setting [index]"),
+            (json!({"a".repeat(99): {"b": 1}}), "aaa]"),
             (json!({"number_of_shards": 0}), "[index.number_of_shards]"),
             (json!({"number_of_shards": [1]}), "[index.number_of_shards]"),
             (json!({"translog.sync_interval": "99ms"}), ">= [100ms]"),

@@ -29,7 +29,7 @@ pub(super) async fn flush(mut call: Call) -> Result<Reply> {
 pub(super) async fn force_merge(mut call: Call) -> Result<Reply> {
     let max_segments = call.params.convert("max_num_segments", |text| match text {
         "-1" => Ok(None),
-        _ => text.parse().map(|count: NonZeroUsize| Some(count.get())),
+        _ => text.parse().map(|count: NonZeroUsize| Some(count.get())).or(Err("it must be >= 1")),
     });
     let max_segments = max_segments?.flatten();
     let only_deletes = call.params.flag("only_expunge_deletes")?.unwrap_or(false);
