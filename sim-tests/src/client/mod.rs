@@ -1,0 +1,122 @@
+//! Speaks the REST API, and notes every request and answer for the model to check.
+//!
+//! A [`Client`] may have many requests in flight, so one of them serves all the users of a story.
+
+mod audit;
+mod indices;
+mod reads;
+mod writes;
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::cluster::{Cluster, Request, Response, Silence};
+use crate::harness::trace;
+use crate::model::{History, SCRATCH, Source, Span, Stamp};
+pub use writes::WriteOptions;
+
+pub struct Client<'a> {
+    cluster: &'a Cluster,
+    history: RefCell<History>,
+    /// The indices that must exist, with the settings that they must have.
+    indices: RefCell<BTreeMap<&'static str, Value>>,
+    last_token: Cell<usize>,
+}
+
+impl<'a> Client<'a> {
+    pub fn new(cluster: &'a Cluster) -> Client<'a> {
+        Client {
+            cluster,
+            history: RefCell::default(),
+            indices: RefCell::default(),
+            last_token: Cell::new(0),
+        }
+    }
+
+    /// A random document that differs from all others.
+    pub fn new_source(&self) -> Source {
+        self.last_token.update(|token| token + 1);
+        Source::random(self.last_token.get())
+    }
+
+    pub fn last_stamp(&self, index: &str, id: &str) -> Option<Stamp> {
+        self.history.borrow().last_stamp(index, id)
+    }
+
+    /// Checks all that has happened so far against the model.
+    pub fn check(&self) {
+        if let Err(violation) = self.history.borrow_mut().check(&self.cluster.outages()) {
+            panic!("{violation}");
+        }
+    }
+
+    async fn send(&self, request: &Request) -> (Span, Result<Response, Silence>) {
+        let start = trace::now();
+        let response = self.cluster.send(request).await;
+        let span = Span::since(start);
+        if let Err(silence) = response {
+            self.history.borrow_mut().failures.push((span, format!("{request}: {silence:?}")));
+        }
+        (span, response)
+    }
+
+    /// Sends a request about one index. `None` if it failed, which takes an outage to excuse.
+    async fn ask(&self, index: &str, request: Request) -> Option<(Span, Response)> {
+        let (span, response) = self.send(&request).await;
+        let response = response.ok()?;
+        (!self.failed(span, index, &response)).then_some((span, response))
+    }
+
+    /// Notes a response, or an item of one, if it is a failure.
+    fn failed(&self, span: Span, index: &str, response: &Response) -> bool {
+        if response.error_type() == "index_not_found_exception" {
+            assert!(index == SCRATCH, "META: [{index}] is gone: {}", response.body);
+            return true;
+        }
+        if response.is_failure() {
+            self.note_failure(span, index, &response.body);
+        }
+        response.is_failure()
+    }
+
+    /// Whether a response says that no shard failed.
+    fn reached_all_shards(&self, span: Span, index: &str, response: &Response) -> bool {
+        assert_eq!(response.status, 200, "a valid request was refused: {}", response.body);
+        let shards = &response.body["_shards"];
+        if shards["failed"] != 0 {
+            self.note_failure(span, index, shards);
+        }
+        shards["failed"] == 0
+    }
+
+    fn note_failure(&self, span: Span, index: &str, failure: &Value) {
+        trace::count("client: server error");
+        // The scratch index is unavailable whenever it is being created or deleted.
+        if index != SCRATCH {
+            self.history.borrow_mut().failures.push((span, failure.to_string()));
+        }
+    }
+}
+
+fn number(value: &Value) -> u64 {
+    value.as_u64().unwrap_or_else(|| panic!("{value} is not a whole number"))
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("{value} is not a string"))
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().unwrap_or_else(|| panic!("{value} is not an array"))
+}
+
+fn stamp(document: &Value) -> Stamp {
+    Stamp { term: number(&document["_primary_term"]), seq_no: number(&document["_seq_no"]) }
+}
+
+fn source(document: &Value) -> Source {
+    serde::Deserialize::deserialize(&document["_source"])
+        .unwrap_or_else(|_| panic!("HONEST: nobody wrote the source of {document}"))
+}

@@ -1,0 +1,93 @@
+//! A machine with an address and a disk, on which one node after another runs.
+
+use std::cell::RefCell;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use keelson::{Node, Settings};
+use madsim::runtime::Handle;
+use madsim::task::NodeId;
+use tokio::sync::oneshot;
+
+use crate::disk::{Crash, SimDisk};
+use crate::harness::trace;
+
+/// For a start, and for a stop.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub struct Machine {
+    pub name: String,
+    pub address: SocketAddr,
+    pub disk: SimDisk,
+    id: NodeId,
+    /// Stands in for SIGTERM.
+    stop_signal: RefCell<Option<oneshot::Sender<()>>>,
+}
+
+impl Machine {
+    pub(super) fn new(number: u8) -> Machine {
+        let name = format!("node-{number}");
+        let address = SocketAddr::from(([10, 0, 0, number], 9200));
+        let id = Handle::current().create_node().name(&name).ip(address.ip()).build().id();
+        Handle::current().kill(id);
+        Machine { name, address, disk: SimDisk::default(), id, stop_signal: RefCell::default() }
+    }
+
+    pub fn is_running(&self) -> bool {
+        !Handle::current().is_exit(self.id)
+    }
+
+    /// Fails with the line that the node would print.
+    pub async fn start(&self) -> Result<(), String> {
+        assert!(!self.is_running(), "{} is running already", self.name);
+        trace::record(format_args!("{} starts", self.name), &[]);
+        let settings = Settings::from_pairs([
+            format!("node.name={}", self.name),
+            format!("network.host={}", self.address.ip()),
+            "path.data=/var/data".to_owned(),
+        ])
+        .expect("the settings are valid");
+
+        let (simulation, id) = (Handle::current(), self.id);
+        simulation.restart(id);
+        let process = simulation.get_node(id).expect("the machine exists");
+        let mount = self.disk.mount(move || simulation.kill(id));
+        let (stop_signal, stop_requested) = oneshot::channel();
+        let (started, has_started) = oneshot::channel();
+        self.stop_signal.replace(Some(stop_signal));
+        let disk = self.disk.clone();
+        process.spawn(async move {
+            match Node::start_on(settings, mount).await {
+                Ok(node) => {
+                    _ = started.send(Ok(()));
+                    _ = stop_requested.await;
+                    node.stop().await;
+                }
+                Err(error) => _ = started.send(Err(error.to_string())),
+            }
+            // To the disk and the network, an exit is the same as a kill.
+            disk.crash(Crash::Kill);
+        });
+        let outcome =
+            tokio::time::timeout(PATIENCE, has_started).await.expect("LIVE: a start hangs");
+        let outcome = outcome.unwrap_or_else(|_| Err("it crashed".to_owned()));
+        trace::record(format_args!("{} started: {outcome:?}", self.name), &[]);
+        outcome
+    }
+
+    pub(super) async fn stop(&self) {
+        trace::record(format_args!("{} stops", self.name), &[]);
+        if let Some(stop_signal) = self.stop_signal.take() {
+            _ = stop_signal.send(());
+        }
+        assert!(self.exits_within(PATIENCE).await, "LIVE: a stop hangs");
+    }
+
+    pub async fn exits_within(&self, patience: Duration) -> bool {
+        let deadline = trace::now() + patience;
+        while self.is_running() && trace::now() < deadline {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        !self.is_running()
+    }
+}

@@ -1,0 +1,195 @@
+//! Incidents that Keelson must not have, each told as a story and run under several seeds.
+//!
+//! Every story ends in an audit, which reads everything back and checks it against the model.
+
+use std::time::Duration;
+
+use futures::future::join_all;
+use serde_json::json;
+use tokio::time::sleep;
+
+use crate::client::{Client, WriteOptions};
+use crate::cluster::{Cluster, Request};
+use crate::dice;
+use crate::disk::{Crash, DiskFault};
+use crate::harness::Scenario;
+use crate::model::{Answer, CONTESTED, Change, Query, Source, Write};
+
+pub const WORKLOAD: Scenario =
+    Scenario { name: "workload", story: || Box::pin(crate::workload::random_workload()) };
+
+/// Names each story for the command line, and makes it a test with seeds `0..count`.
+macro_rules! scenarios {
+    ($($story:ident: $count:literal,)*) => {
+        pub const ALL: &[Scenario] = &[WORKLOAD, $(scenarios!(@ $story)),*];
+
+        #[cfg(test)]
+        mod stories {
+            use super::Scenario;
+            $(#[test]
+            fn $story() {
+                use super::$story;
+                scenarios!(@ $story).explore(0..$count).unwrap();
+            })*
+        }
+    };
+    (@ $story:ident) => {
+        Scenario { name: stringify!($story), story: || Box::pin($story()) }
+    };
+}
+
+scenarios! {
+    dynamic_mapping_race: 6,
+    crash_before_fsync: 4,
+    torn_translog_tail: 6,
+    disk_full_then_freed: 6,
+    refresh_comes_by_itself: 2,
+}
+
+async fn index(client: &Client<'_>, id: impl ToString, source: Source) -> Answer {
+    client.write(Write::new("logs", id, Change::Index(source)), WriteOptions::default()).await
+}
+
+async fn index_acknowledged(client: &Client<'_>, id: impl ToString) {
+    let answer = index(client, id, client.new_source()).await;
+    assert!(matches!(answer, Answer::Acknowledged { .. }), "LIVE: a write got {answer:?}");
+}
+
+/// Two shards meet a new field at once, one as a number and one as a word. If each chose its own
+/// type, one of them would hold data that the cluster's mapping can't read (Elasticsearch #8688).
+async fn dynamic_mapping_race() {
+    let cluster = Cluster::start(1).await;
+    let client = Client::new(&cluster);
+    client.create_index("logs", json!({"index.number_of_shards": "3"})).await;
+
+    let values = [(); 3].map(|()| [Source::random_number(), Source::random_word()]).concat();
+    let sources = values.iter().map(|value| client.new_source().with(CONTESTED, value.clone()));
+    let answers = join_all(sources.enumerate().map(|(id, it)| index(&client, id, it))).await;
+    cluster.crash(cluster.any_machine(), Crash::PowerCut);
+    client.audit().await;
+
+    // Whichever type won, each document that was accepted is found by its value.
+    for (id, (value, answer)) in values.iter().zip(answers).enumerate() {
+        let query = json!({"query": {"bool": {"filter": [
+            {"ids": {"values": [id.to_string()]}},
+            {"term": {CONTESTED: value}},
+        ]}}});
+        if answer != Answer::Invalid {
+            let found = client.expect_ok(Request::new("POST", "/logs/_count").body(query)).await;
+            assert_eq!(found["count"], 1, "HONEST: [{id}] is not found by {value:?}");
+        }
+    }
+}
+
+/// The power fails again and again, the moment that a write is acknowledged and while others are
+/// in flight. A log that is synced on a timer loses a tenth of them (Elasticsearch #10933).
+async fn crash_before_fsync() {
+    let cluster = Cluster::start(1).await;
+    let client = Client::new(&cluster);
+    client.create_index("logs", json!({"index.number_of_shards": "2"})).await;
+
+    for round in 0..5 {
+        let others = (0..4).map(|n| index(&client, format!("{round}-{n}"), client.new_source()));
+        futures::join!(join_all(others), async {
+            index_acknowledged(&client, round).await;
+            cluster.crash(cluster.any_machine(), Crash::PowerCut);
+        });
+        cluster.recover().await;
+    }
+    client.audit().await;
+}
+
+/// The power fails between the append of a long batch and its sync. A node that can't tell the
+/// torn tail from damage won't open the shard again (Elasticsearch #9699).
+async fn torn_translog_tail() {
+    let cluster = Cluster::start(1).await;
+    let client = Client::new(&cluster);
+    client.create_index("logs", json!({"index.number_of_shards": "1"})).await;
+
+    for calls in 1..=3 {
+        index_acknowledged(&client, format!("before-{calls}")).await;
+        let fault = DiskFault::CrashAfter { calls, crash: Crash::PowerCut };
+        cluster.break_disk(cluster.any_machine(), fault);
+        let batch = (0..30).map(|id| Write::new("logs", id, Change::Index(client.new_source())));
+        let answers = client.bulk(batch.collect(), WriteOptions::default()).await;
+        assert!(
+            calls > 1 || answers[0] == Answer::Unknown,
+            "ACKED: an answer came before the sync"
+        );
+        cluster.recover().await;
+    }
+    // What is appended after the tear must not be hidden behind it.
+    index_acknowledged(&client, "after").await;
+    cluster.crash(cluster.any_machine(), Crash::PowerCut);
+    client.audit().await;
+}
+
+/// A merge fills the disk, an append is cut short, and then there is room again. Repeating the
+/// append in place would leave garbage among the synced operations (Elasticsearch #15333).
+async fn disk_full_then_freed() {
+    let cluster = Cluster::start(1).await;
+    let client = Client::new(&cluster);
+    client.create_index("logs", json!({"index.number_of_shards": "1"})).await;
+    for id in 0..4 {
+        index_acknowledged(&client, id).await;
+        client.refresh("logs").await;
+    }
+
+    let machine = cluster.any_machine();
+    let capacity = machine.disk.used_bytes() + dice::between(1..=1500);
+    cluster.break_disk(machine, DiskFault::Full { capacity });
+    futures::join!(client.force_merge("logs", "max_num_segments=1"), async {
+        let mut id = 4;
+        while index(&client, id, client.new_source()).await != Answer::Unknown {
+            id += 1;
+        }
+    });
+
+    cluster.recover().await;
+    index_acknowledged(&client, "after").await;
+    cluster.crash(machine, Crash::PowerCut);
+    client.audit().await;
+}
+
+/// The model lets a search lag until somebody asks for a refresh. Nobody should have to ask.
+async fn refresh_comes_by_itself() {
+    let cluster = Cluster::start(1).await;
+    let client = Client::new(&cluster);
+    client.create_index("logs", json!({"index.refresh_interval": "-1"})).await;
+    let visible = async || client.search("logs", Query::All).await.map(|hits| hits.len());
+
+    index_acknowledged(&client, 1).await;
+    sleep(Duration::from_secs(60)).await;
+    assert_eq!(visible().await, Some(0));
+
+    client.change_setting("logs", "index.refresh_interval", "1s").await;
+    index_acknowledged(&client, 2).await;
+    sleep(Duration::from_secs(3)).await;
+    assert_eq!(visible().await, Some(2), "LIVE: no refresh came");
+    client.audit().await;
+}
+
+#[cfg(test)]
+mod planted_faults {
+    use super::*;
+    use crate::harness::simulate;
+
+    /// The run of a disk that lies about its syncs can't be right, so the checks must say so.
+    #[test]
+    fn a_write_that_was_never_synced_is_missed() {
+        let story = async || {
+            let cluster = Cluster::start(1).await;
+            let client = Client::new(&cluster);
+            client.create_index("logs", json!({"index.number_of_shards": "1"})).await;
+            cluster.break_disk(cluster.any_machine(), DiskFault::LyingSyncs);
+            index_acknowledged(&client, 1).await;
+            cluster.crash(cluster.any_machine(), Crash::PowerCut);
+            client.audit().await;
+        };
+        let mut failures = (0..20).filter_map(|seed| simulate(seed, false, story).failure);
+        assert!(
+            failures
+                .any(|failure| failure.contains("ACKED: no order of the requests for [logs][1]"))
+        );
+    }
+}
