@@ -1,0 +1,8 @@
+//! The real `keelson` binary, on real files and loopback sockets: what a simulation can't show.
+
+#![expect(clippy::disallowed_methods, clippy::disallowed_types, reason = "nothing is simulated")]
+
+mod bulk_files;
+mod command_line;
+mod restarts;
+mod server;

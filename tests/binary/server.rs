@@ -1,0 +1,123 @@
+//! Starts the binary in a folder of its own, on ports that the system picks, and talks to it.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+/// Generous, since a debug build may share a slow machine with other tests.
+const PATIENCE: Duration = Duration::from_secs(60);
+pub const FREE_PORTS: [&str; 4] = ["-E", "http.port=0", "-E", "transport.port=0"];
+
+/// A run of the binary. It is killed when dropped.
+pub struct Process {
+    child: Child,
+    log: Receiver<String>,
+}
+
+impl Process {
+    /// Runs in `folder`, so the data goes to `folder/data` by default.
+    pub fn spawn(folder: &Path, arguments: &[&str]) -> Process {
+        let mut child = Command::new(env!("CARGO_BIN_EXE_keelson"))
+            .args(arguments)
+            .current_dir(folder)
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let lines = BufReader::new(child.stderr.take().unwrap()).lines();
+        let (sender, log) = mpsc::channel();
+        thread::spawn(move || {
+            for line in lines.map_while(Result::ok) {
+                println!("{line}");
+                _ = sender.send(line);
+            }
+        });
+        Process { child, log }
+    }
+
+    /// Waits for the exit, and returns the lines of the log that have not been read.
+    pub fn finish(mut self) -> (ExitStatus, Vec<String>) {
+        let started = Instant::now();
+        loop {
+            if let Some(status) = self.child.try_wait().unwrap() {
+                return (status, self.log.iter().collect());
+            }
+            assert!(started.elapsed() < PATIENCE, "the process does not exit");
+            thread::sleep(Duration::from_millis(10));
+        }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}
+
+pub struct Server {
+    process: Process,
+    pub client: Client,
+}
+
+impl Server {
+    pub fn start(folder: &Path) -> Server {
+        Server::start_with(folder, &FREE_PORTS)
+    }
+
+    /// Returns once all shards are open.
+    pub fn start_with(folder: &Path, arguments: &[&str]) -> Server {
+        let process = Process::spawn(folder, arguments);
+        let address = loop {
+            let line = process.log.recv_timeout(PATIENCE).expect("the node logs its address");
+            if let Some(address) = line.split(' ').find_map(|field| field.strip_prefix("http=")) {
+                break address.parse().unwrap();
+            }
+        };
+        let client = Client(address);
+        client.ok("GET", "/_cluster/health?wait_for_status=yellow", "");
+        Server { process, client }
+    }
+
+    /// `signal` is a name such as `TERM`.
+    pub fn end_with(self, signal: &str) -> ExitStatus {
+        let kill = format!("kill -s {signal} {}", self.process.child.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        self.process.finish().0
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Client(pub SocketAddr);
+
+impl Client {
+    pub fn send(self, method: &str, path: &str, body: &str) -> io::Result<(u16, Value)> {
+        let mut stream = TcpStream::connect(self.0)?;
+        stream.set_read_timeout(Some(PATIENCE))?;
+        let media_type = if path.contains("_bulk") { "x-ndjson" } else { "json" };
+        let request = format!(
+            "{method} {path} HTTP/1.1\r\nHost: {}\r\nConnection: close\r\n\
+             Content-Type: application/{media_type}\r\nContent-Length: {}\r\n\r\n{body}",
+            self.0,
+            body.len()
+        );
+        stream.write_all(request.as_bytes())?;
+        let mut response = String::new();
+        stream.read_to_string(&mut response)?;
+        let (head, body) = response.split_once("\r\n\r\n").ok_or(io::ErrorKind::UnexpectedEof)?;
+        let status = head.split(' ').nth(1).unwrap().parse().unwrap();
+        Ok((status, serde_json::from_str(body)?))
+    }
+
+    /// The body of a response that must be a success.
+    pub fn ok(self, method: &str, path: &str, body: &str) -> Value {
+        let (status, response) = self.send(method, path, body).unwrap();
+        assert!((200..300).contains(&status), "{method} {path}: {status} {response}");
+        response
+    }
+}
