@@ -52,6 +52,8 @@ impl Node {
                 name: name.clone(),
                 incarnation: random::uuid(),
                 transport_address,
+                http_address,
+                roles: settings.roles,
                 attributes: settings.attributes.clone(),
             },
             transport: transport.clone(),

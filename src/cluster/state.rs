@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::mapping::Mapping;
 use crate::platform::{clock, random};
-use crate::settings::IndexSettings;
+use crate::settings::{IndexSettings, Roles};
 use crate::shard::ShardId;
 use crate::transport::NodeId;
 
@@ -57,7 +57,15 @@ pub(crate) struct NodeInfo {
     /// New at each start of the node, so that what an earlier run did is not credited to this one.
     pub incarnation: String,
     pub transport_address: SocketAddr,
+    pub http_address: SocketAddr,
+    pub roles: Roles,
     pub attributes: BTreeMap<String, String>,
+}
+
+impl NodeInfo {
+    pub fn holds_data(&self) -> bool {
+        self.roles.data
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -53,6 +53,8 @@ impl Story {
             name: "one".to_owned(),
             incarnation: random::uuid(),
             transport_address: "127.0.0.1:9300".parse().unwrap(),
+            http_address: "127.0.0.1:9300".parse().unwrap(),
+            roles: Default::default(),
             attributes: Default::default(),
         };
         self.run(Box::new(move |state| {

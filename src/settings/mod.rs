@@ -5,8 +5,10 @@
 mod index;
 mod index_definitions;
 mod node;
+mod roles;
 pub(crate) mod units;
 mod yaml;
 
 pub(crate) use index::{Durability, IndexSettings, SettingsUpdate};
 pub use node::NodeSettings;
+pub(crate) use roles::Roles;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 
+use super::Roles;
 use super::units::{invalid_value, parse_bool, parse_integer};
 use super::yaml::{self, Lists};
 use crate::error::{Error, Result};
@@ -17,6 +18,7 @@ pub struct NodeSettings {
     pub(crate) transport_port: u16,
     /// Without one, the node is named after its id.
     pub(crate) node_name: Option<String>,
+    pub(crate) roles: Roles,
     pub(crate) attributes: BTreeMap<String, String>,
     pub(crate) cluster_name: String,
     /// Whether indices must be named one by one to be deleted.
@@ -31,6 +33,7 @@ impl Default for NodeSettings {
             http_port: 9200,
             transport_port: 9300,
             node_name: None,
+            roles: Roles::default(),
             attributes: BTreeMap::new(),
             cluster_name: "keelson".to_owned(),
             destructive_requires_name: true,
@@ -69,6 +72,7 @@ impl NodeSettings {
             "http.port" => self.http_port = given.parse(parse_port)?,
             "transport.port" => self.transport_port = given.parse(parse_port)?,
             "node.name" => self.node_name = Some(given.parse(parse_text)?),
+            "node.roles" => self.roles = given.parse_list(Roles::parse)?,
             "cluster.name" => self.cluster_name = given.parse(parse_cluster_name)?,
             // With no peers to find, a node of either type forms a cluster by itself.
             "discovery.type" => given.parse(check_discovery_type)?,
@@ -100,6 +104,17 @@ impl Given<'_> {
             )));
         };
         parser(text).map_err(|problem| invalid_value(name, text, &problem))
+    }
+
+    /// Takes a YAML list, or text with commas, which may be in brackets.
+    fn parse_list<T>(&self, parser: fn(&[&str]) -> Result<T>) -> Result<T> {
+        let text = self.values.join(",");
+        let bracketed = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+        // Brackets may also be those of IPv6 addresses.
+        let list = bracketed.filter(|inner| !inner.contains(']')).unwrap_or(&text);
+        let items = list.split(',').map(|item| item.trim().trim_matches('"'));
+        let items: Vec<&str> = items.filter(|item| !item.is_empty()).collect();
+        parser(&items).map_err(|problem| invalid_value(self.name, &text, &problem))
     }
 }
 

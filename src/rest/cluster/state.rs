@@ -84,7 +84,7 @@ fn node_json(node: &NodeInfo) -> Value {
         "ephemeral_id": node.incarnation,
         "transport_address": node.transport_address.to_string(),
         "attributes": node.attributes,
-        "roles": ["data", "master"],
+        "roles": node.roles.names(),
         "version": API_VERSION,
     })
 }
