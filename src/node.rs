@@ -13,11 +13,10 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::platform::{Background, Disk, DiskLock, Folder, OsDisk, Pools, random};
 use crate::rest::{self, HttpServer};
 use crate::settings::NodeSettings;
-use crate::transport::Transport;
+use crate::transport::{Identity, Transport};
 
 /// How long a stop waits for the requests in progress.
 const STOP_PATIENCE: Duration = Duration::from_secs(10);
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 const DEFAULT_NAME_LENGTH: usize = 7;
 
 /// A running node. Dropping it is like a crash, which loses nothing that was acknowledged.
@@ -46,7 +45,12 @@ impl Node {
 
         let default_name = || data.node.as_str().chars().take(DEFAULT_NAME_LENGTH).collect();
         let name = settings.node_name.clone().unwrap_or_else(default_name);
-        let transport = Arc::new(Transport::new(data.node.clone()));
+        let transport = Arc::new(Transport::new(Identity {
+            node: data.node.clone(),
+            name: name.clone(),
+            cluster_name: settings.cluster_name.clone(),
+            address: transport_address,
+        }));
         let setup = ClusterSetup {
             local: NodeInfo {
                 name: name.clone(),
@@ -73,10 +77,10 @@ impl Node {
         );
 
         let background = Background::default();
-        background.spawn(turn_away(peers));
         let settings = Arc::new(settings);
         let context =
             Context::new(cluster.clone(), transport.clone(), pools, settings, background.clone());
+        transport.serve(peers);
         Ok(Node {
             http: rest::serve(http, context),
             cluster,
@@ -92,6 +96,7 @@ impl Node {
         self.http.stop(STOP_PATIENCE).await;
         self.background.stop().await;
         self.cluster.stop().await;
+        self.transport.stop().await;
         tracing::info!("stopped");
     }
 }
@@ -118,14 +123,4 @@ async fn listen(
     })?;
     let bound = listener.local_addr()?;
     Ok((listener, bound))
-}
-
-/// A cluster of one has no peers, so whoever connects to the transport port is not one.
-async fn turn_away(listener: TcpListener) {
-    loop {
-        match listener.accept().await {
-            Ok((_, peer)) => tracing::debug!(%peer, "closed a connection to the transport port"),
-            Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
-        }
-    }
 }

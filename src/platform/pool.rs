@@ -48,6 +48,10 @@ impl Pool {
         Pool { workers: Arc::new(Semaphore::new(size)), size }
     }
 
+    pub fn per_core() -> Pool {
+        Pool::new(cores())
+    }
+
     pub fn size(&self) -> usize {
         self.size
     }

@@ -3,19 +3,47 @@
 //! A part of the node registers a handler for each type of request that it serves, and callers
 //! address a node by its id. A request to the local node takes the same way as any other, but is
 //! not serialised.
+//!
+//! A node opens a connection to a peer for each [`Lane`] when it first needs one, and keeps it.
+//! Requests go from the node that opened a connection to the one that accepted it, and replies
+//! come back in any order.
+//!
+//! ```text
+//! send -> codec -> outgoing -> link ~~ frames ~~> link -> incoming -> codec -> handler
+//! ```
+//!
+//! A request is delivered once or not at all, and may overtake an earlier one. When a call fails
+//! with `NodeUnreachable`, its handler may have run, or may even be yet to run.
 
-use std::any::Any;
-use std::collections::BTreeMap;
+mod codec;
+mod complaints;
+mod frame;
+mod handlers;
+mod handshake;
+mod incoming;
+mod link;
+mod outgoing;
+mod peers;
+#[cfg(all(test, not(madsim)))]
+mod tests;
+
 use std::fmt;
-use std::sync::{Arc, RwLock};
+use std::net::SocketAddr;
+use std::sync::Arc;
 
 use futures::FutureExt;
-use futures::future::BoxFuture;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use tokio::net::TcpListener;
+use tokio::sync::watch;
 
-use crate::error::{ErrorKind, Result};
-use crate::platform::random;
+use self::codec::Codec;
+use self::complaints::Complaints;
+use self::handlers::Handlers;
+use self::outgoing::Connection;
+use self::peers::Peers;
+use crate::error::{Error, ErrorKind, Result};
+use crate::platform::{Background, random};
 
 /// Names a node for as long as its data folder lasts.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -37,29 +65,80 @@ impl fmt::Display for NodeId {
     }
 }
 
-/// A message that one node sends to another, or to itself.
+/// What a node says of itself in a handshake.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Identity {
+    pub node: NodeId,
+    pub name: String,
+    pub cluster_name: String,
+    /// Where its peers reach it.
+    pub address: SocketAddr,
+}
+
+/// A kind of traffic. Each has a connection of its own, so that none waits behind another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Lane {
+    /// Elections, heartbeats and the cluster state.
+    Control,
+    /// Reads, and whatever else is small.
+    Requests,
+    /// Documents to write, and copies of files.
+    Bulk,
+}
+
+impl Lane {
+    const COUNT: usize = 3;
+}
+
+/// A message that one node sends to another, or to itself. See [`codec`] for what it may hold.
 pub(crate) trait Request: Serialize + DeserializeOwned + Send + 'static {
     /// Tells the receiver which handler to call.
     const NAME: &'static str;
+    const LANE: Lane = Lane::Requests;
     type Response: Serialize + DeserializeOwned + Send + 'static;
 }
 
-type Handler<R> =
-    Box<dyn Fn(R) -> BoxFuture<'static, Result<<R as Request>::Response>> + Send + Sync>;
+pub(crate) struct Transport(Arc<Endpoint>);
 
-pub(crate) struct Transport {
-    local: NodeId,
-    /// Each value is the [`Handler`] of the request type with that name.
-    handlers: RwLock<BTreeMap<&'static str, Arc<dyn Any + Send + Sync>>>,
+/// The state that a transport shares with the tasks of its connections.
+struct Endpoint {
+    identity: Identity,
+    cluster_uuid: watch::Sender<Option<Arc<str>>>,
+    handlers: Handlers,
+    peers: Peers,
+    codecs: [Codec; Lane::COUNT],
+    complaints: Complaints,
+    background: Background,
 }
 
 impl Transport {
-    pub fn new(local: NodeId) -> Transport {
-        Transport { local, handlers: RwLock::default() }
+    pub fn new(identity: Identity) -> Transport {
+        Transport(Arc::new(Endpoint {
+            identity,
+            cluster_uuid: watch::Sender::default(),
+            handlers: Handlers::default(),
+            peers: Peers::default(),
+            codecs: std::array::from_fn(|_| Codec::new()),
+            complaints: Complaints::default(),
+            background: Background::default(),
+        }))
     }
 
     pub fn local_node(&self) -> &NodeId {
-        &self.local
+        &self.0.identity.node
+    }
+
+    /// Accepts other nodes' connections until the transport is closed.
+    pub fn serve(&self, listener: TcpListener) {
+        self.0.background.spawn(incoming::accept(self.0.clone(), listener));
+    }
+
+    /// From now on, refuses the nodes that have joined a cluster with another UUID.
+    pub fn set_cluster_uuid(&self, uuid: impl AsRef<str>) {
+        let uuid = Some(Arc::from(uuid.as_ref()));
+        self.0
+            .cluster_uuid
+            .send_if_modified(|known| std::mem::replace(known, uuid.clone()) != uuid);
     }
 
     /// Serves requests of type `R` with `handler`, which also gets a clone of `state`.
@@ -70,28 +149,89 @@ impl Transport {
         F: Future<Output = Result<R::Response>> + Send + 'static,
     {
         let state = state.clone();
-        let handler: Handler<R> = Box::new(move |request| handler(state.clone(), request).boxed());
-        let mut handlers = self.handlers.write().expect("no holder panics");
-        let replaced = handlers.insert(R::NAME, Arc::new(handler));
-        assert!(replaced.is_none(), "two requests are called {}", R::NAME);
+        self.0.handlers.insert(Box::new(move |request| handler(state.clone(), request).boxed()));
     }
 
+    /// Waits for as long as the peer shows signs of life, so a caller sets its own time limit.
     /// Dropping the future cancels the handler at its next `await`.
     pub async fn send<R: Request>(&self, to: &NodeId, request: R) -> Result<R::Response> {
-        if *to != self.local {
-            return Err(ErrorKind::NodeUnreachable.because(format!("no connection to node [{to}]")));
+        if to == self.local_node() {
+            let handler = self.0.handlers.local::<R>().ok_or_else(|| self.0.not_served(R::NAME))?;
+            return handler.call(request).await;
         }
-        let handler = self.handlers.read().expect("no holder panics").get(R::NAME).cloned();
-        match handler.and_then(|handler| handler.downcast::<Handler<R>>().ok()) {
-            Some(handler) => handler(request).await,
-            None => Err(ErrorKind::NodeClosed
-                .because(format!("node [{to}] does not serve [{}] now", R::NAME))),
+        let connection = self.connection(to, R::LANE)?;
+        let codec = self.0.codec(R::LANE);
+        let reply = connection.call(codec.encode_request(request).await?).await?;
+        codec.decode::<Result<R::Response>>(reply).await?
+    }
+
+    /// Finds out who listens at `address`, which may be this node, and remembers it.
+    pub async fn probe(&self, address: SocketAddr) -> Result<Identity> {
+        match handshake::open(&self.0, address, None, Lane::Control).await {
+            Ok((_, identity)) => Ok(identity),
+            Err(cause) => Err(ErrorKind::NodeUnreachable
+                .because(format!("cannot connect to {address}"))
+                .caused_by(cause)),
         }
     }
 
-    /// Drops the handlers, and with them their hold on the rest of the node.
+    /// Tells where to look for `node` the next time that a connection is opened.
+    pub fn add_peer(&self, node: &NodeId, address: SocketAddr) {
+        self.0.peers.suggest(node, address);
+    }
+
+    /// Closes this node's connections to `node`, which fails their calls. A later call connects
+    /// again.
+    pub fn disconnect(&self, node: &NodeId) {
+        for connection in self.0.peers.take_connections(node) {
+            connection.close(ErrorKind::NodeUnreachable.because("it left or restarted"));
+        }
+    }
+
+    /// Resolves when the [`Lane::Control`] connection to `node` ends. If there is none it opens
+    /// one, so it also resolves, and quickly, for a node that is not there.
+    pub async fn connection_lost(&self, node: &NodeId) {
+        if node == self.local_node() {
+            return std::future::pending().await;
+        }
+        if let Ok(connection) = self.connection(node, Lane::Control) {
+            connection.closed().await;
+        }
+    }
+
+    fn connection(&self, node: &NodeId, lane: Lane) -> Result<Arc<Connection>> {
+        let open = |addresses| Connection::open(&self.0, node, addresses, lane);
+        self.0.peers.connection(node, lane, open).ok_or_else(|| {
+            ErrorKind::NodeUnreachable.because(format!("the address of node [{node}] is not known"))
+        })
+    }
+
+    /// [`Transport::close`], and waits until the port is free and no handler runs.
+    pub async fn stop(&self) {
+        self.close();
+        self.0.background.join().await;
+    }
+
+    /// Closes all connections and drops the handlers, and with them their hold on the node.
     pub fn close(&self) {
-        let handlers = std::mem::take(&mut *self.handlers.write().expect("no holder panics"));
-        drop(handlers);
+        self.0.background.cancel();
+        self.0.handlers.clear();
+    }
+}
+
+impl Drop for Transport {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+impl Endpoint {
+    fn codec(&self, lane: Lane) -> &Codec {
+        &self.codecs[lane as usize]
+    }
+
+    fn not_served(&self, request: &str) -> Error {
+        let name = &self.identity.name;
+        ErrorKind::NodeClosed.because(format!("node [{name}] does not serve [{request}] now"))
     }
 }

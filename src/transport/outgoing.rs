@@ -1,0 +1,175 @@
+//! The calling end of a connection.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use bytes::Bytes;
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+use super::frame::{CallId, Frame, Kind, Payload};
+use super::link::{Link, Outbox};
+use super::{Endpoint, Lane, NodeId, handshake};
+use crate::error::{Error, ErrorKind, Result};
+
+/// A call beyond these is refused. If it waited, it could wait for calls that wait for it.
+pub(super) const MAX_CALLS: usize = 32_768;
+
+/// Takes calls from the moment that it is made, and sends them once the handshake is through.
+pub(super) struct Connection {
+    node: NodeId,
+    calls: Mutex<Calls>,
+    outbox: Outbox,
+    closed: CancellationToken,
+}
+
+#[derive(Default)]
+struct Calls {
+    last: CallId,
+    waiting: BTreeMap<CallId, oneshot::Sender<Bytes>>,
+    /// Why the connection has closed.
+    failure: Option<Error>,
+}
+
+impl Connection {
+    /// Connects to the first of `addresses` at which `node` answers.
+    pub fn open(
+        endpoint: &Arc<Endpoint>,
+        node: &NodeId,
+        addresses: Vec<SocketAddr>,
+        lane: Lane,
+    ) -> Arc<Connection> {
+        let connection = Arc::new(Connection {
+            node: node.clone(),
+            calls: Mutex::default(),
+            outbox: Outbox::default(),
+            closed: CancellationToken::new(),
+        });
+        let (owner, shared) = (CloseOnDrop(connection.clone()), endpoint.clone());
+        endpoint.background.spawn(async move {
+            let connection = owner.connection();
+            tokio::select! {
+                biased;
+                () = connection.closed() => {}
+                cause = connection.run(&shared, addresses, lane) => connection.close(cause),
+            }
+        });
+        connection
+    }
+
+    async fn run(&self, endpoint: &Endpoint, addresses: Vec<SocketAddr>, lane: Lane) -> Error {
+        let mut first_failure = None;
+        for address in addresses {
+            match handshake::open(endpoint, address, Some(&self.node), lane).await {
+                Ok((stream, peer)) => {
+                    let link = Link { endpoint, peer: &peer, lane, outbox: &self.outbox };
+                    return link.run(stream, |frame| self.receive(frame)).await;
+                }
+                Err(cause) => {
+                    let failure = ErrorKind::Io.because(format!("cannot connect to {address}"));
+                    first_failure.get_or_insert(failure.caused_by(cause));
+                }
+            }
+        }
+        first_failure.expect("a peer has an address")
+    }
+
+    fn receive(&self, frame: Frame) -> Result<()> {
+        if frame.kind != Kind::Reply {
+            return Err(frame.out_of_place());
+        }
+        // Nobody waits for a reply that has crossed its call's cancellation.
+        let caller = self.calls().waiting.remove(&frame.call);
+        if let Some(caller) = caller {
+            let _ = caller.send(frame.payload.bytes);
+        }
+        Ok(())
+    }
+
+    /// Sends an encoded request, and returns the encoded reply.
+    pub async fn call(&self, request: Payload) -> Result<Bytes> {
+        let (caller, reply) = oneshot::channel();
+        let _cancel = CancelOnDrop { connection: self, call: self.start(request, caller)? };
+        reply.await.map_err(|_| self.calls().failure.clone().expect("only a close drops a caller"))
+    }
+
+    fn start(&self, request: Payload, caller: oneshot::Sender<Bytes>) -> Result<CallId> {
+        let mut calls = self.calls();
+        if let Some(failure) = &calls.failure {
+            return Err(failure.clone());
+        }
+        if calls.waiting.len() >= MAX_CALLS {
+            let reason = format!("{MAX_CALLS} requests are waiting for node [{}]", self.node);
+            return Err(ErrorKind::Overloaded.because(reason));
+        }
+        calls.last += 1;
+        let call = calls.last;
+        calls.waiting.insert(call, caller);
+        // Under the lock, so that no later call gets ahead.
+        self.outbox.push(Kind::Request, call, request);
+        Ok(call)
+    }
+
+    fn cancel(&self, call: CallId) {
+        let mut calls = self.calls();
+        if calls.waiting.remove(&call).is_some() && !self.outbox.withdraw(call) {
+            self.outbox.push(Kind::Cancel, call, Payload::default());
+        }
+    }
+
+    /// Fails the calls in flight, and all later ones.
+    pub fn close(&self, cause: Error) {
+        let reason = format!("no connection to node [{}]", self.node);
+        let mut calls = self.calls();
+        calls.failure.get_or_insert(ErrorKind::NodeUnreachable.because(reason).caused_by(cause));
+        // Before the callers hear of it, so that a retry opens a new connection.
+        self.closed.cancel();
+        for call in std::mem::take(&mut calls.waiting).into_keys() {
+            self.outbox.withdraw(call);
+        }
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.closed.is_cancelled()
+    }
+
+    pub async fn closed(&self) {
+        self.closed.cancelled().await;
+    }
+
+    fn calls(&self) -> MutexGuard<'_, Calls> {
+        self.calls.lock().expect("no holder panics")
+    }
+
+    #[cfg(all(test, not(madsim)))]
+    pub fn is_idle(&self) -> bool {
+        self.calls().waiting.is_empty() && self.outbox.len() == 0
+    }
+}
+
+struct CancelOnDrop<'a> {
+    connection: &'a Connection,
+    call: CallId,
+}
+
+impl Drop for CancelOnDrop<'_> {
+    fn drop(&mut self) {
+        self.connection.cancel(self.call);
+    }
+}
+
+/// A stopping node drops a connection's task wherever it is, even before its first step.
+struct CloseOnDrop(Arc<Connection>);
+
+impl CloseOnDrop {
+    fn connection(&self) -> &Connection {
+        &self.0
+    }
+}
+
+impl Drop for CloseOnDrop {
+    fn drop(&mut self) {
+        self.0.close(ErrorKind::NodeClosed.because("this node is stopping"));
+    }
+}
