@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::state::{ClusterState, IndexState, NodeInfo, ShardRouting, Tombstone};
 use crate::error::{ErrorKind, Result};
+use crate::settings::ClusterSettings;
 use crate::transport::NodeId;
 
 /// A node that misses more deletions than this keeps the folders of the oldest.
@@ -17,6 +18,7 @@ pub(super) const MAX_TOMBSTONES: usize = 5_000;
 pub(super) struct Diff {
     base_version: u64,
     cluster: Option<ClusterChange>,
+    settings: Option<Arc<ClusterSettings>>,
     indices: BTreeMap<Arc<str>, IndexChange>,
 }
 
@@ -38,23 +40,30 @@ enum IndexChange {
 impl Diff {
     pub fn between(base: &ClusterState, next: &ClusterState) -> Diff {
         // Names every field, so that a new one can't be left out by mistake.
-        let ClusterState { uuid, master, nodes, indices, version: _, graveyard: _ } = next;
+        let ClusterState { uuid, master, nodes, settings, indices, version: _, graveyard: _ } =
+            next;
         let is_same = (uuid, master, nodes) == (&base.uuid, &base.master, &base.nodes);
         let cluster = (!is_same).then(|| ClusterChange {
             uuid: uuid.clone(),
             master: master.clone(),
             nodes: nodes.clone(),
         });
+        let settings = (*settings != base.settings).then(|| settings.clone());
         let removed = base.indices.keys().filter(|name| !indices.contains_key(*name));
         let removed = removed.map(|name| (name.clone(), IndexChange::Removed));
         let changed = indices.iter().filter_map(|(name, index)| {
             Some((name.clone(), IndexChange::between(base.indices.get(name), index)?))
         });
-        Diff { base_version: base.version, cluster, indices: removed.chain(changed).collect() }
+        Diff {
+            base_version: base.version,
+            cluster,
+            settings,
+            indices: removed.chain(changed).collect(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.cluster.is_none() && self.indices.is_empty()
+        self.cluster.is_none() && self.settings.is_none() && self.indices.is_empty()
     }
 
     /// Catches a value that could be stored but not read again. Once committed, it would keep
@@ -75,6 +84,7 @@ impl Diff {
         if let Some(ClusterChange { uuid, master, nodes }) = self.cluster {
             next = ClusterState { uuid, master, nodes, ..next };
         }
+        next.settings = self.settings.unwrap_or(next.settings);
         for (name, change) in self.indices {
             let deleted = match change {
                 IndexChange::Removed => next.indices.remove(&name),

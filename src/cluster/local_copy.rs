@@ -12,7 +12,8 @@ use futures::FutureExt;
 use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::tasks::{Assignment, CopyFailed, CopyStarted};
+use super::state::{Placement, ShardRouting};
+use super::tasks::{CopyFailed, CopyStarted};
 use super::{Cluster, ClusterState, IndexState, MasterTask, backoff};
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::{Background, Folder, Pool, Pools};
@@ -34,6 +35,31 @@ pub(super) struct LocalCopies {
     events: watch::Sender<()>,
     stopping: CancellationToken,
     background: Background,
+}
+
+/// One occasion on which the master gave a copy to a node.
+#[derive(Clone, PartialEq)]
+struct Assignment {
+    shard: ShardId,
+    placement: Placement,
+    primary_term: u64,
+}
+
+impl Assignment {
+    fn of_primary(id: ShardId, shard: &ShardRouting) -> Option<Assignment> {
+        let placement = shard.primary.placement()?.clone();
+        Some(Assignment { shard: id, placement, primary_term: shard.primary_term })
+    }
+
+    fn started(&self) -> CopyStarted {
+        let (shard, copy) = (self.shard.clone(), self.placement.copy.clone());
+        CopyStarted { shard, copy, primary_term: self.primary_term }
+    }
+
+    fn failed(&self, error: &Error) -> CopyFailed {
+        let (shard, copy) = (self.shard.clone(), self.placement.copy.clone());
+        CopyFailed { shard, copy, reason: error.to_string() }
+    }
 }
 
 struct LocalCopy {
@@ -114,7 +140,7 @@ impl LocalCopies {
                 Some((assignment, index, _)) if assignment == copy.assignment => {
                     copy.configure(index);
                     if let Status::Failed(error) = &copy.status {
-                        failures.push(CopyFailed { assignment, reason: error.to_string() });
+                        failures.push(assignment.failed(error));
                     }
                 }
                 _ => copy.unwanted.cancel(),
@@ -243,7 +269,7 @@ impl Keeper {
             tokio::select! {
                 biased;
                 error = shard.failure() => error,
-                () = self.report(CopyStarted(self.assignment.clone())) => shard.failure().await,
+                () = self.report(self.assignment.started()) => shard.failure().await,
             }
         };
         if let Some(error) = self.unwanted.run_until_cancelled(failure).await {
@@ -262,7 +288,7 @@ impl Keeper {
     /// Returns once the master has withdrawn the assignment, which must not be tried again.
     async fn fail(&self, error: Error) {
         self.log_failure(&error, "a shard has failed, and will be opened again");
-        let report = CopyFailed { assignment: self.assignment.clone(), reason: error.to_string() };
+        let report = self.assignment.failed(&error);
         self.with_entry(|copy| copy.status = Status::Failed(error));
         self.cluster.copies.events.send_replace(());
         self.unwanted.run_until_cancelled(self.report(report)).await;

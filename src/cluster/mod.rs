@@ -86,6 +86,7 @@ impl Cluster {
         cluster.register::<tasks::Barrier>();
         cluster.register::<tasks::CopyStarted>();
         cluster.register::<tasks::CopyFailed>();
+        cluster.register::<tasks::RemoveCopies>();
         cluster.background.spawn(applier::follow(cluster.clone(), commits));
         cluster.background.spawn(applier::remove_deleted_indices(cluster.clone()));
         Ok(cluster)

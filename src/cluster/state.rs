@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::mapping::Mapping;
 use crate::platform::{clock, random};
-use crate::settings::{IndexSettings, Roles};
-use crate::shard::ShardId;
+use crate::settings::{ClusterSettings, IndexSettings, Roles};
+use crate::shard::{CopyId, ShardId};
 use crate::transport::NodeId;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -23,6 +23,7 @@ pub(crate) struct ClusterState {
     pub version: u64,
     pub master: Option<NodeId>,
     pub nodes: BTreeMap<NodeId, NodeInfo>,
+    pub settings: Arc<ClusterSettings>,
     /// By name. Removing an index from here deletes it: its UUID then enters the graveyard.
     pub indices: BTreeMap<Arc<str>, Arc<IndexState>>,
     /// The indices that were deleted last, oldest first. Nothing else lets a node delete the
@@ -94,6 +95,7 @@ impl IndexState {
             in_sync: BTreeMap::new(),
             replicas: vec![unassigned.clone(); settings.number_of_replicas as usize],
             primary: unassigned,
+            failed_move: None,
         };
         IndexState {
             name: name.into(),
@@ -113,19 +115,49 @@ impl IndexState {
 /// The copies of one shard.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ShardRouting {
-    /// Rises each time that a primary is assigned. The first has term 1.
+    /// Rises each time that a primary is assigned or promoted. The first has term 1.
     pub primary_term: u64,
     /// The copies that hold every acknowledged write, running or not, and whose disk each is on.
     /// Empty only until the shard's first primary has started.
     pub in_sync: BTreeMap<CopyId, NodeId>,
     pub primary: ShardCopy,
+    /// Includes the targets of relocations, even the primary's.
     pub replicas: Vec<ShardCopy>,
+    /// The last relocation, if it failed.
+    pub failed_move: Option<Vacancy>,
 }
 
 impl ShardRouting {
     /// The primary, and then the replicas.
     pub fn copies(&self) -> impl Iterator<Item = &ShardCopy> {
         std::iter::once(&self.primary).chain(&self.replicas)
+    }
+
+    /// [`ShardRouting::copies`] without the targets of relocations: the copies as users count them.
+    pub fn listed_copies(&self) -> impl Iterator<Item = &ShardCopy> {
+        self.copies().filter(|copy| copy.replaces().is_none())
+    }
+
+    /// The primary and the number of replicas.
+    pub fn wanted_copies(&self) -> usize {
+        self.listed_copies().count()
+    }
+
+    pub fn copy(&self, id: &CopyId) -> Option<&ShardCopy> {
+        self.copies().find(|copy| copy.is(id))
+    }
+
+    pub fn copy_on(&self, node: &NodeId) -> Option<&ShardCopy> {
+        self.copies().find(|copy| copy.node() == Some(node))
+    }
+
+    /// Where `source` is moving to.
+    pub fn relocation_of(&self, source: &CopyId) -> Option<&Placement> {
+        self.replicas.iter().find(|copy| copy.replaces() == Some(source))?.placement()
+    }
+
+    pub fn is_in_sync_on(&self, node: &NodeId) -> bool {
+        self.in_sync.values().any(|holder| holder == node)
     }
 
     /// Whether the primary is being created or recovered. One that has failed before is retried
@@ -171,6 +203,23 @@ impl ShardCopy {
         }
     }
 
+    pub fn node(&self) -> Option<&NodeId> {
+        self.placement().map(|placement| &placement.node)
+    }
+
+    pub fn is(&self, id: &CopyId) -> bool {
+        self.placement().is_some_and(|placement| placement.copy == *id)
+    }
+
+    /// The source, if this is the target of a relocation.
+    pub fn replaces(&self) -> Option<&CopyId> {
+        self.placement()?.replaces.as_ref()
+    }
+
+    pub fn unassigned(&self) -> Option<&Vacancy> {
+        self.vacancy().filter(|_| self.placement().is_none())
+    }
+
     pub fn vacancy(&self) -> Option<&Vacancy> {
         match self {
             ShardCopy::Unassigned(vacancy) | ShardCopy::Initializing(_, vacancy) => Some(vacancy),
@@ -199,16 +248,8 @@ impl ShardCopy {
 pub(crate) struct Placement {
     pub node: NodeId,
     pub copy: CopyId,
-}
-
-/// Names the files of one copy, from their creation on and across restarts.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct CopyId(Arc<str>);
-
-impl CopyId {
-    pub(super) fn generate() -> CopyId {
-        CopyId(random::uuid().into())
-    }
+    /// In the target of a relocation, its source.
+    pub replaces: Option<CopyId>,
 }
 
 /// Why a copy is not started, and since when.
@@ -218,13 +259,35 @@ pub(crate) struct Vacancy {
     pub since_millis: i64,
     /// How often in a row the copy has failed.
     pub failures: u32,
-    /// The last failure.
     pub details: Option<String>,
+    /// The assignment that ended.
+    pub last: Option<Placement>,
+    /// Whether, as a replica, it still waits for its node to return.
+    pub delayed: bool,
 }
 
 impl Vacancy {
     pub(super) fn new(reason: VacancyReason) -> Vacancy {
-        Vacancy { reason, since_millis: clock::now_millis(), failures: 0, details: None }
+        Vacancy {
+            reason,
+            since_millis: clock::now_millis(),
+            failures: 0,
+            details: None,
+            last: None,
+            delayed: false,
+        }
+    }
+
+    pub fn last_node(&self) -> Option<&NodeId> {
+        self.last.as_ref().map(|placement| &placement.node)
+    }
+
+    pub(super) fn is_left_by(&self, node: &NodeId) -> bool {
+        self.reason == VacancyReason::NodeLeft && self.last_node() == Some(node)
+    }
+
+    pub(super) fn has_failed_on(&self, node: &NodeId) -> bool {
+        self.reason == VacancyReason::Failed && self.last_node() == Some(node)
     }
 }
 
@@ -232,8 +295,14 @@ impl Vacancy {
 pub(crate) enum VacancyReason {
     IndexCreated,
     ReplicaAdded,
-    NodeRestarted,
+    NodeLeft,
     Failed,
+    /// It was recovering from a primary that failed.
+    PrimaryFailed,
+    Cancelled,
+    Relocation,
+    ForcedStalePrimary,
+    ForcedEmptyPrimary,
 }
 
 impl VacancyReason {
@@ -242,8 +311,13 @@ impl VacancyReason {
         match self {
             VacancyReason::IndexCreated => "INDEX_CREATED",
             VacancyReason::ReplicaAdded => "REPLICA_ADDED",
-            VacancyReason::NodeRestarted => "CLUSTER_RECOVERED",
+            VacancyReason::NodeLeft => "NODE_LEFT",
             VacancyReason::Failed => "ALLOCATION_FAILED",
+            VacancyReason::PrimaryFailed => "PRIMARY_FAILED",
+            VacancyReason::Cancelled => "REROUTE_CANCELLED",
+            VacancyReason::Relocation => "REALLOCATED_REPLICA",
+            VacancyReason::ForcedStalePrimary => "MANUAL_ALLOCATION",
+            VacancyReason::ForcedEmptyPrimary => "FORCED_EMPTY_PRIMARY",
         }
     }
 }

@@ -1,19 +1,15 @@
 //! The changes that nodes ask for by themselves: joining, and reports about their copies.
 //!
-//! A report may arrive late or twice, so it names its [`Assignment`], and changes nothing once the
+//! A report may arrive late or twice. It names one assignment, and so changes nothing once the
 //! master has moved on from that.
-
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::MasterTask;
-use super::state::{
-    ClusterState, NodeInfo, Placement, ShardCopy, ShardRouting, Vacancy, VacancyReason,
-};
-use crate::error::Result;
+use super::state::{ClusterState, NodeInfo};
+use super::{MasterTask, allocation};
+use crate::error::{ErrorKind, Result};
 use crate::platform::random;
-use crate::shard::ShardId;
+use crate::shard::{CopyId, ShardId};
 use crate::transport::NodeId;
 
 /// The first change that a newly elected master makes.
@@ -30,19 +26,8 @@ fn join(state: &mut ClusterState, id: &NodeId, node: &NodeInfo) {
     if earlier.is_some_and(|earlier| earlier.incarnation == node.incarnation) {
         return;
     }
-    let vacated = ShardCopy::Unassigned(Vacancy::new(VacancyReason::NodeRestarted));
-    for index in state.indices.values_mut() {
-        for shard in &mut Arc::make_mut(index).shards {
-            let was_here = match shard.primary.placement() {
-                Some(placement) => placement.node == *id,
-                // A failed copy is tried at once: the restart may have been the repair.
-                None => shard.in_sync.values().any(|holder| holder == id),
-            };
-            if was_here {
-                shard.primary = vacated.clone();
-            }
-        }
-    }
+    allocation::node_left(state, id);
+    allocation::node_joined(state, id);
 }
 
 /// Changes nothing, so its answer only shows that the tasks before it are done.
@@ -57,49 +42,33 @@ impl MasterTask for Barrier {
     }
 }
 
-/// One occasion on which the master gave a copy to a node.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Assignment {
+/// The copy is on its node's disk, and has all that the primary of `primary_term` acknowledged.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct CopyStarted {
     pub shard: ShardId,
-    pub placement: Placement,
+    pub copy: CopyId,
     pub primary_term: u64,
 }
-
-impl Assignment {
-    pub fn of_primary(id: ShardId, shard: &ShardRouting) -> Option<Assignment> {
-        let placement = shard.primary.placement()?.clone();
-        Some(Assignment { shard: id, placement, primary_term: shard.primary_term })
-    }
-
-    /// The shard, if this is still its primary's assignment.
-    fn find_in<'a>(&self, state: &'a mut ClusterState) -> Option<&'a mut ShardRouting> {
-        state.shard_mut(&self.shard).filter(|shard| {
-            shard.primary_term == self.primary_term
-                && shard.primary.placement() == Some(&self.placement)
-        })
-    }
-}
-
-/// The copy is on its node's disk, and ready to serve.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct CopyStarted(pub Assignment);
 
 impl MasterTask for CopyStarted {
     const NAME: &'static str = "cluster/copy_started";
 
     fn apply(self, state: &mut ClusterState) -> Result<()> {
-        if let Some(shard) = self.0.find_in(state) {
-            let placement = self.0.placement;
-            shard.in_sync.insert(placement.copy.clone(), placement.node.clone());
-            shard.primary = ShardCopy::Started(placement);
+        // A later primary may have acknowledged writes without this copy.
+        if let Some(shard) = state.shard_mut(&self.shard)
+            && shard.primary_term == self.primary_term
+        {
+            shard.start(&self.copy);
         }
         Ok(())
     }
 }
 
+/// The copy stays in sync: its files may be all there is of the acknowledged writes.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct CopyFailed {
-    pub assignment: Assignment,
+pub(crate) struct CopyFailed {
+    pub shard: ShardId,
+    pub copy: CopyId,
     pub reason: String,
 }
 
@@ -107,14 +76,38 @@ impl MasterTask for CopyFailed {
     const NAME: &'static str = "cluster/copy_failed";
 
     fn apply(self, state: &mut ClusterState) -> Result<()> {
-        // The copy stays in sync: its files are all there is of the acknowledged writes.
-        if let Some(shard) = self.assignment.find_in(state) {
-            let earlier = shard.primary.vacancy().map_or(0, |vacancy| vacancy.failures);
-            shard.primary = ShardCopy::Unassigned(Vacancy {
-                failures: earlier.saturating_add(1),
-                details: Some(self.reason),
-                ..Vacancy::new(VacancyReason::Failed)
-            });
+        if let Some(shard) = state.shard_mut(&self.shard) {
+            shard.fail(&self.copy, &self.reason);
+        }
+        Ok(())
+    }
+}
+
+/// The primary is about to acknowledge a write that these copies may lack.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct RemoveCopies {
+    pub shard: ShardId,
+    pub primary_term: u64,
+    pub copies: Vec<CopyId>,
+    pub reason: String,
+}
+
+impl MasterTask for RemoveCopies {
+    const NAME: &'static str = "cluster/remove_copies";
+
+    fn apply(self, state: &mut ClusterState) -> Result<()> {
+        let RemoveCopies { shard: id, primary_term, copies, reason } = self;
+        let shard = (state.shard_mut(&id))
+            .filter(|shard| shard.primary_term == primary_term && shard.active_primary().is_some())
+            .ok_or_else(|| {
+                ErrorKind::ShardUnavailable
+                    .because(format!("shard {id} has no started primary of term [{primary_term}]"))
+            })?;
+        for copy in &copies {
+            if !shard.primary.is(copy) {
+                shard.fail(copy, &reason);
+                shard.in_sync.remove(copy);
+            }
         }
         Ok(())
     }

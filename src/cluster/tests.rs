@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::allocation::Retries;
 use super::diff::{Diff, MAX_TOMBSTONES};
 use super::master::{self, Change};
-use super::tasks::{self, Assignment, CopyFailed, CopyStarted};
+use super::tasks::{self, CopyFailed, CopyStarted};
 use super::{AddIndex, ClusterState, HealthStatus, MasterTask, NodeInfo, ShardRouting};
 use crate::error::{Error, Result};
 use crate::platform::random;
@@ -72,8 +72,13 @@ impl Story {
         &self.state.indices["logs"].shards[0]
     }
 
-    fn assignment(&self) -> Assignment {
-        Assignment::of_primary(self.state.indices["logs"].shard_id(0), self.shard()).unwrap()
+    /// The report that the primary has started.
+    fn assignment(&self) -> CopyStarted {
+        CopyStarted {
+            shard: self.state.indices["logs"].shard_id(0),
+            copy: self.shard().primary.placement().unwrap().copy.clone(),
+            primary_term: self.shard().primary_term,
+        }
     }
 
     fn summary(&self) -> (&str, u64, HealthStatus) {
@@ -98,8 +103,8 @@ fn remove_logs() -> Change {
     })
 }
 
-fn failure(assignment: Assignment) -> Change {
-    change(CopyFailed { assignment, reason: "disk full".to_owned() })
+fn failure(CopyStarted { shard, copy, .. }: CopyStarted) -> Change {
+    change(CopyFailed { shard, copy, reason: "disk full".to_owned() })
 }
 
 #[test]
@@ -107,12 +112,13 @@ fn a_restart_reopens_the_same_copy_in_a_new_term_and_is_red_until_then() {
     let mut story = Story::new();
     assert_eq!(story.summary(), ("INITIALIZING", 1, HealthStatus::Yellow));
     let first = story.assignment();
-    story.run(change(CopyStarted(first.clone())));
+    story.run(change(first.clone()));
     assert_eq!(story.summary(), ("STARTED", 1, HealthStatus::Green));
 
     story.restart();
     assert_eq!(story.summary(), ("INITIALIZING", 2, HealthStatus::Red));
-    assert_eq!(story.assignment().placement, first.placement);
+    assert!(story.shard().in_sync.keys().eq([&story.assignment().copy]));
+    assert_ne!(story.assignment().copy, first.copy);
     assert_eq!(story.shard().recovery_source(true), "EXISTING_STORE");
 }
 
@@ -120,10 +126,10 @@ fn a_restart_reopens_the_same_copy_in_a_new_term_and_is_red_until_then() {
 fn a_late_report_changes_nothing() {
     let mut story = Story::new();
     let old = story.assignment();
-    story.run(change(CopyStarted(old.clone())));
+    story.run(change(old.clone()));
     story.restart();
     let before = story.state.clone();
-    story.run(change(CopyStarted(old.clone())));
+    story.run(change(old.clone()));
     story.run(failure(old));
     assert_eq!(story.state, before);
 }
@@ -132,7 +138,7 @@ fn a_late_report_changes_nothing() {
 fn a_failed_copy_is_retried_ever_more_slowly_and_never_replaced() {
     let mut story = Story::new();
     let first = story.assignment();
-    story.run(change(CopyStarted(first.clone())));
+    story.run(change(first.clone()));
     let pauses = [100, 200, 400, 800, 1600, 3200, 6400, 12_800].into_iter().chain([20_000; 50]);
     for (term, pause) in (1..).zip(pauses) {
         story.run(failure(story.assignment()));
@@ -140,7 +146,8 @@ fn a_failed_copy_is_retried_ever_more_slowly_and_never_replaced() {
         assert_eq!(story.summary(), ("UNASSIGNED", term, HealthStatus::Red));
         story.wait(1);
         assert_eq!(story.summary(), ("INITIALIZING", term + 1, HealthStatus::Red));
-        assert_eq!(story.assignment().placement, first.placement);
+        assert!(story.shard().in_sync.keys().eq([&story.assignment().copy]));
+        assert_ne!(story.assignment().copy, first.copy);
     }
     assert_eq!(story.shard().primary.vacancy().unwrap().details.as_deref(), Some("disk full"));
 }
@@ -149,7 +156,7 @@ fn a_failed_copy_is_retried_ever_more_slowly_and_never_replaced() {
 fn a_copy_that_starts_only_to_fail_again_is_slowed_down_too() {
     let mut story = Story::new();
     for (uptime, pause) in [(0, 100), (10, 200), (10, 400), (60_000, 100)] {
-        story.run(change(CopyStarted(story.assignment())));
+        story.run(change(story.assignment()));
         story.wait(uptime);
         story.run(failure(story.assignment()));
         story.wait(pause - 1);
@@ -176,7 +183,7 @@ fn a_task_that_fails_leaves_no_trace_in_its_batch() {
 #[test]
 fn replicas_follow_their_setting_and_leave_the_shard_yellow() {
     let mut story = Story::new();
-    story.run(change(CopyStarted(story.assignment())));
+    story.run(change(story.assignment()));
     for (replicas, status) in [(2, HealthStatus::Yellow), (0, HealthStatus::Green)] {
         story.run(Box::new(move |state| {
             let settings = IndexSettings::from_json(json!({"number_of_replicas": replicas}))?;
@@ -203,6 +210,6 @@ fn an_index_replaced_within_one_batch_enters_the_bounded_graveyard() {
 fn a_diff_fits_only_the_state_that_it_was_made_from() {
     let mut story = Story::new();
     let (diff, _) = master::plan(&story.state, vec![remove_logs()], &story.retries, story.now);
-    story.run(change(CopyStarted(story.assignment())));
+    story.run(change(story.assignment()));
     assert_eq!(diff.apply(&story.state), None);
 }

@@ -3,22 +3,15 @@
 //! What is stored, sent and shown is the text that the user gave. The typed fields are worked out
 //! from that text and the defaults each time that it changes.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::index_definitions::{DEFINITIONS, REPLICAS, ROUTING_SHARDS, SHARDS, definition};
-use super::units::invalid_value;
+use super::definition::{Changes, Defined, Definition, Texts};
+use super::index_definitions::{DEFINITIONS, REPLICAS, ROUTING_SHARDS, SHARDS};
+use super::{ActiveShardCount, NodeFilters, ReplicaRange};
 use crate::error::{Error, Result};
-use crate::wildcard;
-
-/// A prefix is copied for each name under it. One longer than this leads to no known setting.
-const MAX_PREFIX_BYTES: usize = 64;
-
-/// Values by the full, dotted names of their settings.
-type Texts = BTreeMap<String, String>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Durability {
@@ -36,6 +29,13 @@ pub(crate) struct IndexSettings {
     pub number_of_routing_shards: u32,
     pub routing_partition_size: u32,
     pub number_of_replicas: u32,
+    /// If set, the master keeps changing `number_of_replicas`.
+    pub auto_expand_replicas: Option<ReplicaRange>,
+    /// For the writes that don't say.
+    pub wait_for_active_shards: ActiveShardCount,
+    /// How long a replica waits for its node to return, before it is rebuilt on another.
+    pub node_left_delay: Duration,
+    pub filters: NodeFilters,
     /// Whether wildcards pass over the index.
     pub hidden: bool,
     /// Never zero.
@@ -58,8 +58,7 @@ pub(crate) struct IndexSettings {
 impl IndexSettings {
     /// The settings of a new index, from the `settings` object of a request.
     pub fn from_json(json: Value) -> Result<IndexSettings> {
-        let values = SettingsUpdate::from_json(json)?.values.into_iter();
-        values.filter_map(|(name, text)| Some((name, text?))).collect::<Texts>().try_into()
+        SettingsUpdate::from_json(json)?.0.assigned().try_into()
     }
 
     /// With `preserve_existing`, only settings that have no value yet are changed.
@@ -68,22 +67,21 @@ impl IndexSettings {
         update: &SettingsUpdate,
         preserve_existing: bool,
     ) -> Result<IndexSettings> {
-        let mut given = self.given.clone();
-        for (name, text) in &update.values {
-            if !definition(name)?.dynamic {
-                return Err(Error::illegal_argument(format!(
-                    "Can't update non dynamic setting [{name}]: it is fixed when an index is created"
-                )));
-            }
-            if preserve_existing && given.contains_key(name) {
-                continue;
-            }
-            match text {
-                Some(text) => given.insert(name.clone(), text.clone()),
-                None => given.remove(name),
-            };
+        let is_fixed = |name: &str| Self::definition(name).is_ok_and(|setting| !setting.dynamic);
+        if let Some(name) = update.0.values.keys().find(|name| is_fixed(name)) {
+            return Err(Error::illegal_argument(format!(
+                "Can't update non dynamic setting [{name}]: it is fixed when an index is created"
+            )));
         }
-        given.try_into()
+        let is_kept =
+            |name: &str| is_fixed(name) || preserve_existing && self.given.contains_key(name);
+        update.0.applied_to(&self.given, is_kept).try_into()
+    }
+
+    pub fn with_replicas(&self, number_of_replicas: u32) -> IndexSettings {
+        let mut settings = IndexSettings { number_of_replicas, ..self.clone() };
+        settings.given.insert(REPLICAS.to_owned(), number_of_replicas.to_string());
+        settings
     }
 
     /// The settings that were given, as they were written, and the numbers of shards and replicas.
@@ -93,41 +91,11 @@ impl IndexSettings {
 
     /// The values of all other settings.
     pub fn defaults(&self) -> Texts {
-        let unset = DEFINITIONS.iter().filter(|setting| !self.given.contains_key(setting.name));
-        let defaults = unset.map(|setting| match setting.name {
-            ROUTING_SHARDS => (setting.name.to_owned(), self.number_of_routing_shards.to_string()),
-            _ => (setting.name.to_owned(), setting.default.to_owned()),
-        });
-        defaults.collect()
-    }
-
-    /// A place for the definitions to fill in.
-    fn blank() -> IndexSettings {
-        IndexSettings {
-            number_of_shards: 0,
-            number_of_routing_shards: 0,
-            routing_partition_size: 0,
-            number_of_replicas: 0,
-            hidden: false,
-            refresh_interval: None,
-            durability: Durability::Request,
-            sync_interval: Duration::ZERO,
-            flush_threshold_bytes: 0,
-            gc_deletes: Duration::ZERO,
-            max_result_window: 0,
-            max_terms_count: 0,
-            max_docvalue_fields: 0,
-            total_fields_limit: 0,
-            depth_limit: 0,
-            coerce: false,
-            ignore_malformed: false,
-            given: Texts::new(),
+        let mut defaults = Self::defaults_beside(&self.given);
+        if let Some(text) = defaults.get_mut(ROUTING_SHARDS) {
+            *text = self.number_of_routing_shards.to_string();
         }
-    }
-
-    fn assign(&mut self, name: &str, text: &str) -> Result<()> {
-        (definition(name)?.assign)(self, text)
-            .map_err(|problem| invalid_value(name, text, &problem))
+        defaults
     }
 
     fn check_routing(&self) -> Result<()> {
@@ -149,6 +117,38 @@ impl IndexSettings {
     }
 }
 
+impl Defined for IndexSettings {
+    const DEFINITIONS: &'static [Definition<Self>] = DEFINITIONS;
+    const PREFIX: &'static str = "index.";
+
+    fn blank() -> IndexSettings {
+        IndexSettings {
+            number_of_shards: 0,
+            number_of_routing_shards: 0,
+            routing_partition_size: 0,
+            number_of_replicas: 0,
+            auto_expand_replicas: None,
+            wait_for_active_shards: ActiveShardCount::All,
+            node_left_delay: Duration::ZERO,
+            filters: NodeFilters::default(),
+            hidden: false,
+            refresh_interval: None,
+            durability: Durability::Request,
+            sync_interval: Duration::ZERO,
+            flush_threshold_bytes: 0,
+            gc_deletes: Duration::ZERO,
+            max_result_window: 0,
+            max_terms_count: 0,
+            max_docvalue_fields: 0,
+            total_fields_limit: 0,
+            depth_limit: 0,
+            coerce: false,
+            ignore_malformed: false,
+            given: Texts::new(),
+        }
+    }
+}
+
 impl Default for IndexSettings {
     fn default() -> IndexSettings {
         Texts::new().try_into().expect("the defaults are valid")
@@ -159,13 +159,7 @@ impl TryFrom<Texts> for IndexSettings {
     type Error = Error;
 
     fn try_from(mut given: Texts) -> Result<IndexSettings> {
-        let mut settings = IndexSettings::blank();
-        for setting in DEFINITIONS {
-            (setting.assign)(&mut settings, setting.default)?;
-        }
-        for (name, text) in &given {
-            settings.assign(name, text)?;
-        }
+        let mut settings = IndexSettings::parse(&given)?;
         if !given.contains_key(ROUTING_SHARDS) {
             settings.number_of_routing_shards = default_routing_shards(settings.number_of_shards);
         }
@@ -190,10 +184,7 @@ fn default_routing_shards(shards: u32) -> u32 {
 
 /// New values for some settings, each of them known and valid by itself.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct SettingsUpdate {
-    /// `None` goes back to the default.
-    values: BTreeMap<String, Option<String>>,
-}
+pub(crate) struct SettingsUpdate(Changes);
 
 impl SettingsUpdate {
     /// Takes nested or dotted names, with or without their `index.` prefix.
@@ -201,43 +192,11 @@ impl SettingsUpdate {
         let Value::Object(members) = json else {
             return Err(Error::illegal_argument("[settings] must be an object"));
         };
-        let mut update = SettingsUpdate::default();
-        let mut resets = Vec::new();
-        let mut pending: Vec<_> = members.into_iter().rev().collect();
-        while let Some((key, value)) = pending.pop() {
-            let has_prefix = key == "index" || key.starts_with("index.");
-            let name = if has_prefix { key.clone() } else { format!("index.{key}") };
-            match value {
-                Value::Object(members) if key.len() <= MAX_PREFIX_BYTES => {
-                    let members = members.into_iter().rev();
-                    pending.extend(members.map(|(inner, value)| (format!("{key}.{inner}"), value)));
-                }
-                Value::Null if wildcard::is_pattern(&name) => resets.push(name),
-                Value::Null => update.insert(name, None)?,
-                Value::String(text) => update.insert(name, Some(text))?,
-                other => update.insert(name, Some(other.to_string()))?,
-            }
-        }
-        for setting in DEFINITIONS.iter().filter(|setting| setting.dynamic) {
-            if resets.iter().any(|pattern| wildcard::matches(pattern, setting.name)) {
-                update.values.entry(setting.name.to_owned()).or_default();
-            }
-        }
-        Ok(update)
+        Changes::from_json::<IndexSettings>(members).map(SettingsUpdate)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.values.is_empty()
-    }
-
-    fn insert(&mut self, name: String, text: Option<String>) -> Result<()> {
-        let default = definition(&name)?.default;
-        IndexSettings::blank().assign(&name, text.as_deref().unwrap_or(default))?;
-        if self.values.contains_key(&name) {
-            return Err(Error::illegal_argument(format!("setting [{name}] is given twice")));
-        }
-        self.values.insert(name, text);
-        Ok(())
+        self.0.is_empty()
     }
 }
 
@@ -268,7 +227,7 @@ mod tests {
             (json!({"codec": "best_compression"}), "unknown setting [index.codec]"),
             (json!({"codec": null}), "unknown setting [index.codec]"),
             (json!({"index": 1}), "unknown setting [index]"),
-            (json!({"a".repeat(99): {"b": 1}}), "aaa]"),
+            (json!({"a".repeat(199): {"b": 1}}), "aaa]"),
             (json!({"number_of_shards": 0}), "[index.number_of_shards]"),
             (json!({"number_of_shards": [1]}), "[index.number_of_shards]"),
             (json!({"translog.sync_interval": "99ms"}), ">= [100ms]"),

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use super::definition::{Definition, dynamic, fixed, list};
 use super::units::{parse_bool, parse_bytes, parse_duration, parse_integer};
-use super::{Durability, IndexSettings};
+use super::{Durability, IndexSettings, ReplicaRange};
 use crate::error::{Error, Result};
 
 pub(super) const SHARDS: &str = "index.number_of_shards";
@@ -15,26 +16,7 @@ const MAX_INT: u32 = i32::MAX as u32;
 const MAX_SHARDS: u32 = 1024;
 const MIN_SYNC_INTERVAL: Duration = Duration::from_millis(100);
 
-pub(super) struct Definition {
-    pub name: &'static str,
-    pub default: &'static str,
-    /// Whether it can change once the index exists.
-    pub dynamic: bool,
-    pub assign: Assign,
-}
-
-/// Parses a value into its field.
-type Assign = fn(&mut IndexSettings, &str) -> Result<()>;
-
-const fn fixed(name: &'static str, default: &'static str, assign: Assign) -> Definition {
-    Definition { name, default, dynamic: false, assign }
-}
-
-const fn dynamic(name: &'static str, default: &'static str, assign: Assign) -> Definition {
-    Definition { name, default, dynamic: true, assign }
-}
-
-pub(super) const DEFINITIONS: &[Definition] = &[
+pub(super) const DEFINITIONS: &[Definition<IndexSettings>] = &[
     fixed(SHARDS, "1", |settings, text| {
         parse_integer(text, 1..=MAX_SHARDS).map(|count| settings.number_of_shards = count)
     }),
@@ -47,6 +29,27 @@ pub(super) const DEFINITIONS: &[Definition] = &[
     }),
     dynamic(REPLICAS, "1", |settings, text| {
         parse_integer(text, 0..=MAX_INT).map(|count| settings.number_of_replicas = count)
+    }),
+    dynamic("index.auto_expand_replicas", "false", |settings, text| {
+        ReplicaRange::parse(text).map(|range| settings.auto_expand_replicas = range)
+    }),
+    dynamic("index.write.wait_for_active_shards", "1", |settings, text| {
+        let count = text.parse().map_err(Error::illegal_argument);
+        count.map(|count| settings.wait_for_active_shards = count)
+    }),
+    dynamic("index.unassigned.node_left.delayed_timeout", "1m", |settings, text| {
+        parse_duration(text).map(|delay| settings.node_left_delay = delay)
+    }),
+    // Every data node serves every tier.
+    list("index.routing.allocation.include._tier_preference", |_, _, _| Ok(())),
+    list("index.routing.allocation.include.*", |settings, property, patterns| {
+        settings.filters.include.set(property, patterns)
+    }),
+    list("index.routing.allocation.exclude.*", |settings, property, patterns| {
+        settings.filters.exclude.set(property, patterns)
+    }),
+    list("index.routing.allocation.require.*", |settings, property, patterns| {
+        settings.filters.require.set(property, patterns)
     }),
     dynamic("index.hidden", "false", |settings, text| {
         parse_bool(text).map(|hidden| settings.hidden = hidden)
@@ -88,14 +91,6 @@ pub(super) const DEFINITIONS: &[Definition] = &[
         parse_bool(text).map(|ignore| settings.ignore_malformed = ignore)
     }),
 ];
-
-pub(super) fn definition(name: &str) -> Result<&'static Definition> {
-    DEFINITIONS.iter().find(|definition| definition.name == name).ok_or_else(|| {
-        Error::illegal_argument(format!(
-            "unknown setting [{name}]: it is misspelled, read-only, or not supported by Keelson"
-        ))
-    })
-}
 
 fn parse_limit(text: &str, lowest: usize) -> Result<usize> {
     parse_integer(text, lowest..=MAX_INT as usize)

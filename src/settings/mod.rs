@@ -1,7 +1,10 @@
-//! The settings of a node and of an index, under Elasticsearch's names.
+//! The settings of a node, a cluster and an index, under Elasticsearch's names.
 //!
 //! Settings arrive as text and are checked here, once. The rest of the node reads typed fields.
 
+mod cluster;
+mod copies;
+mod definition;
 mod index;
 mod index_definitions;
 mod node;
@@ -9,6 +12,9 @@ mod roles;
 pub(crate) mod units;
 mod yaml;
 
+pub(crate) use cluster::{Allocatable, ClusterSettings, ClusterSettingsUpdate, Layers};
+pub(crate) use copies::{ActiveShardCount, NodeFilters, NodePatterns, ReplicaRange};
+pub(crate) use definition::Texts;
 pub(crate) use index::{Durability, IndexSettings, SettingsUpdate};
 pub use node::NodeSettings;
 pub(crate) use roles::Roles;

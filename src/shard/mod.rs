@@ -12,6 +12,7 @@
 //! this copy for good: nothing is retried in place, and the cluster opens it anew from disk.
 
 mod buffer;
+mod copy_id;
 mod indexing;
 mod log;
 mod merging;
@@ -29,6 +30,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, RwLock, Semaphore, watch};
 
 use self::buffer::IndexingBuffer;
+pub(crate) use self::copy_id::CopyId;
 use self::log::Log;
 use self::owner::{Core, Owner};
 pub(crate) use self::read::Found;

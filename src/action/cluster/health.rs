@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::action::indices::ActiveShardCount;
 use crate::action::{Access, Action, Context};
 use crate::cluster::{Backlog, ClusterState, Health, HealthStatus, IndexExpression, IndexState};
 use crate::error::{ErrorKind, Result};
+use crate::settings::ActiveShardCount;
 
 pub(crate) struct ClusterHealth {
     pub indices: IndexExpression,

@@ -8,10 +8,10 @@ use compact_str::CompactString;
 use futures::future::join_all;
 
 use super::shard_write::{self, CopyCounts};
-use crate::action::indices::ActiveShardCount;
 use crate::action::{Access, Action, Context};
 use crate::cluster::IndexState;
 use crate::error::{Error, ErrorKind, Result};
+use crate::settings::ActiveShardCount;
 use crate::shard::{Change, Condition, Write, Written};
 
 /// Routing this many takes less time than handing them to a worker.

@@ -133,7 +133,7 @@ fn ready_primary(
     options: WriteOptions,
 ) -> Result<Option<NodeId>> {
     let shard = routing(state, index, number).ok_or_else(|| Error::index_not_found(&index.name))?;
-    let needed = options.wait_for.out_of(shard.copies().count())?;
+    let needed = options.wait_for.out_of(shard.wanted_copies())?;
     Ok(shard.active_primary().filter(|_| shard.active_copies().count() >= needed).cloned())
 }
 

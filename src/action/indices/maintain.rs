@@ -56,7 +56,7 @@ impl Action for Maintain {
         let mut orders = Vec::new();
         for index in still_present(&indices, &state) {
             for (number, shard) in (0..).zip(&index.shards) {
-                counts.total += shard.copies().count();
+                counts.total += shard.wanted_copies();
                 if shard.active_primary().is_none() {
                     let reason = format!("[{}][{number}] primary shard is not active", index.name);
                     let error = ErrorKind::ShardUnavailable.because(reason);

@@ -33,7 +33,10 @@ impl Action for DeleteIndices {
     type Response = ();
 
     async fn run(self, context: &Context) -> Result<()> {
-        if context.settings.destructive_requires_name && self.indices.has_wildcards() {
+        let requires_name = context.cluster.state().settings.destructive_requires_name;
+        if requires_name.unwrap_or(context.settings.destructive_requires_name)
+            && self.indices.has_wildcards()
+        {
             return Err(Error::illegal_argument(
                 "Wildcard expressions or all indices are not allowed while \
                  [action.destructive_requires_name] is true",

@@ -4,7 +4,7 @@ mod create;
 mod maintain;
 mod metadata;
 
-pub(crate) use create::{ActiveShardCount, CreateIndex};
+pub(crate) use create::CreateIndex;
 pub(super) use maintain::register_handlers;
 pub(crate) use maintain::{Maintain, Maintenance, ShardCounts};
 pub(crate) use metadata::{DeleteIndices, GetIndices, PutMapping, PutSettings};

@@ -8,7 +8,7 @@ use super::{
     DEFAULT_TIMEOUT, acknowledged, change_timeout, expression, expression_to_read, master_timeout,
     parse_timeout,
 };
-use crate::action::indices::{ActiveShardCount, CreateIndex, DeleteIndices, GetIndices};
+use crate::action::indices::{CreateIndex, DeleteIndices, GetIndices};
 use crate::cluster::{AddIndex, ExpressionOptions};
 use crate::error::{Error, ErrorKind, Result};
 use crate::mapping::MappingUpdate;
@@ -35,10 +35,7 @@ pub(super) async fn create(mut call: Call) -> Result<Reply> {
             settings: body.settings.map(IndexSettings::from_json).transpose()?.unwrap_or_default(),
             mapping: body.mappings.map(MappingUpdate::from_json).transpose()?,
         },
-        wait_for: call
-            .params
-            .value::<ActiveShardCount>("wait_for_active_shards")?
-            .unwrap_or_default(),
+        wait_for: call.params.value("wait_for_active_shards")?,
         timeout: call.params.convert("timeout", parse_timeout)?.unwrap_or(DEFAULT_TIMEOUT),
         master_timeout: master_timeout(&mut call.params)?,
     };

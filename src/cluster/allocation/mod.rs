@@ -3,16 +3,18 @@
 //! A shard that has never started gets an empty primary. Any other has had writes acknowledged, so
 //! its primary can only be an in-sync copy, opened on the node whose disk holds it.
 
+mod nodes;
+mod transitions;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
+pub(super) use self::nodes::{node_joined, node_left};
 use super::backoff;
-use super::state::{
-    ClusterState, CopyId, Placement, ShardCopy, ShardRouting, Vacancy, VacancyReason,
-};
+use super::state::{ClusterState, ShardCopy, ShardRouting};
 use crate::shard::ShardId;
 use crate::transport::NodeId;
 
@@ -30,16 +32,11 @@ pub(super) fn allocate(state: &mut ClusterState, retries: &Retries, now: Instant
         .collect();
     let mut loads = loads(state);
     for id in waiting {
-        let Some(placement) = state.shard(&id).and_then(|shard| place_primary(shard, &loads))
-        else {
-            continue;
-        };
         if let Some(shard) = state.shard_mut(&id)
-            && let ShardCopy::Unassigned(vacancy) = &shard.primary
+            && let Some(node) = place_primary(shard, &loads)
         {
-            *loads.entry(placement.node.clone()).or_default() += 1;
-            shard.primary_term += 1;
-            shard.primary = ShardCopy::Initializing(placement, vacancy.clone());
+            shard.assign_primary(&node);
+            *loads.entry(node).or_default() += 1;
         }
     }
 }
@@ -51,9 +48,8 @@ fn match_replica_counts(state: &mut ClusterState) {
         if index.shards.iter().all(|shard| shard.replicas.len() == wanted) {
             continue;
         }
-        let added = ShardCopy::Unassigned(Vacancy::new(VacancyReason::ReplicaAdded));
         for shard in &mut Arc::make_mut(index).shards {
-            shard.replicas.resize(wanted, added.clone());
+            shard.set_replica_count(wanted);
         }
     }
 }
@@ -68,13 +64,12 @@ fn loads(state: &ClusterState) -> BTreeMap<NodeId, usize> {
     loads
 }
 
-fn place_primary(shard: &ShardRouting, loads: &BTreeMap<NodeId, usize>) -> Option<Placement> {
+fn place_primary(shard: &ShardRouting, loads: &BTreeMap<NodeId, usize>) -> Option<NodeId> {
     if shard.in_sync.is_empty() {
         let (node, _) = loads.iter().min_by_key(|(_, load)| **load)?;
-        return Some(Placement { node: node.clone(), copy: CopyId::generate() });
+        return Some(node.clone());
     }
-    let (copy, node) = shard.in_sync.iter().find(|(_, node)| loads.contains_key(*node))?;
-    Some(Placement { node: node.clone(), copy: copy.clone() })
+    shard.in_sync.values().find(|node| loads.contains_key(*node)).cloned()
 }
 
 /// When each failed primary may be tried again.
