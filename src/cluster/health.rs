@@ -43,8 +43,12 @@ pub(crate) struct Health {
     pub active_primaries: usize,
     pub unassigned_primaries: usize,
     pub active: usize,
+    /// Some of the active ones. Their targets are not counted.
+    pub relocating: usize,
     pub initializing: usize,
     pub unassigned: usize,
+    /// Some of the unassigned ones.
+    pub delayed: usize,
 }
 
 impl Health {
@@ -60,6 +64,8 @@ impl Sum for Health {
             active_primaries: total.active_primaries + part.active_primaries,
             unassigned_primaries: total.unassigned_primaries + part.unassigned_primaries,
             active: total.active + part.active,
+            relocating: total.relocating + part.relocating,
+            delayed: total.delayed + part.delayed,
             initializing: total.initializing + part.initializing,
             unassigned: total.unassigned + part.unassigned,
         })
@@ -79,7 +85,9 @@ impl ShardRouting {
             unassigned_primaries: self.primary.placement().is_none().into(),
             ..Health::default()
         };
-        for copy in self.copies() {
+        for copy in self.listed_copies() {
+            health.relocating += usize::from(self.relocating_node(copy).is_some());
+            health.delayed += usize::from(self.is_delayed(copy));
             match copy {
                 ShardCopy::Unassigned(_) => health.unassigned += 1,
                 ShardCopy::Initializing(..) => health.initializing += 1,

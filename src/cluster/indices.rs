@@ -13,9 +13,6 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::mapping::{Mapping, MappingUpdate};
 use crate::settings::{IndexSettings, SettingsUpdate};
 
-/// Counts replicas too, whether or not they are assigned.
-const MAX_SHARDS_PER_NODE: u64 = 1000;
-
 impl Cluster {
     pub(super) fn register_index_tasks(&self) {
         self.register::<AddIndex>();
@@ -185,9 +182,11 @@ fn copies(settings: &IndexSettings) -> u64 {
     u64::from(settings.number_of_shards) * (u64::from(settings.number_of_replicas) + 1)
 }
 
+/// Counts replicas too, whether or not they are assigned.
 fn check_room(state: &ClusterState, added: u64) -> Result<()> {
     let present: u64 = state.indices.values().map(|index| copies(&index.settings)).sum();
-    let limit = MAX_SHARDS_PER_NODE * state.nodes.len().max(1) as u64;
+    let data_nodes = state.nodes.values().filter(|node| node.holds_data()).count();
+    let limit = (state.settings.max_shards_per_node * data_nodes.max(1)) as u64;
     if added > 0 && present + added > limit {
         return Err(Error::validation(format!(
             "this would add [{added}] shards to the cluster's [{present}], and its limit is \

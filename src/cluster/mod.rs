@@ -22,6 +22,7 @@ mod local_copy;
 mod master;
 mod raft;
 mod routing;
+mod settings;
 mod state;
 mod tasks;
 #[cfg(test)]
@@ -32,6 +33,9 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
+pub(crate) use self::allocation::{
+    Command, Explanation, NodeVerdict, Objection, Prospect, Reroute, Verdict,
+};
 pub(crate) use self::expression::{ExpressionOptions, IndexExpression};
 pub(crate) use self::health::{Health, HealthStatus};
 pub(crate) use self::indices::{AddIndex, ChangeSettings, MergeMappings, RemoveIndices};
@@ -39,6 +43,7 @@ use self::local_copy::LocalCopies;
 pub(crate) use self::master::{Backlog, MasterTask};
 use self::master::{Master, Submit, TaskQueue};
 pub(crate) use self::raft::create_storage;
+pub(crate) use self::settings::ChangeClusterSettings;
 pub(crate) use self::state::{
     ClusterState, IndexState, NodeInfo, ShardCopy, ShardRouting, Vacancy, VacancyReason,
 };
@@ -87,6 +92,8 @@ impl Cluster {
         cluster.register::<tasks::CopyStarted>();
         cluster.register::<tasks::CopyFailed>();
         cluster.register::<tasks::RemoveCopies>();
+        cluster.register::<Reroute>();
+        cluster.register::<ChangeClusterSettings>();
         cluster.background.spawn(applier::follow(cluster.clone(), commits));
         cluster.background.spawn(applier::remove_deleted_indices(cluster.clone()));
         Ok(cluster)
@@ -186,6 +193,16 @@ impl Cluster {
     /// This node's copy of a shard, if it is open.
     pub fn local_shard(&self, id: &ShardId) -> Result<Arc<Shard>> {
         self.copies.shard(id)
+    }
+
+    /// Whether this node's disk holds anything of a shard, open or not.
+    pub async fn has_files_of(&self, id: &ShardId) -> Result<bool> {
+        let folder = self.copies.folder().child(&id.index).child(&id.number.to_string());
+        let has_files = move || match folder.list() {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(false),
+            names => Ok(!names?.is_empty()),
+        };
+        self.copies.disk_pool().run(has_files).await
     }
 
     /// Flushes and closes the local shards, and leaves the data folder alone from then on.

@@ -129,7 +129,7 @@ pub(crate) struct ShardRouting {
 
 impl ShardRouting {
     /// The primary, and then the replicas.
-    pub fn copies(&self) -> impl Iterator<Item = &ShardCopy> {
+    pub fn copies(&self) -> impl DoubleEndedIterator<Item = &ShardCopy> {
         std::iter::once(&self.primary).chain(&self.replicas)
     }
 
@@ -154,6 +154,26 @@ impl ShardRouting {
     /// Where `source` is moving to.
     pub fn relocation_of(&self, source: &CopyId) -> Option<&Placement> {
         self.replicas.iter().find(|copy| copy.replaces() == Some(source))?.placement()
+    }
+
+    /// Where `copy` is moving to.
+    pub fn relocating_node(&self, copy: &ShardCopy) -> Option<&NodeId> {
+        Some(&self.relocation_of(&copy.placement()?.copy)?.node)
+    }
+
+    /// The state of `copy`, as the REST API spells it.
+    pub fn state_name(&self, copy: &ShardCopy) -> &'static str {
+        match copy {
+            ShardCopy::Unassigned(_) => "UNASSIGNED",
+            ShardCopy::Initializing(..) => "INITIALIZING",
+            ShardCopy::Started(_) if self.relocating_node(copy).is_some() => "RELOCATING",
+            ShardCopy::Started(_) => "STARTED",
+        }
+    }
+
+    /// Whether `copy` is a replica that waits for its node to return.
+    pub fn is_delayed(&self, copy: &ShardCopy) -> bool {
+        copy.unassigned().is_some_and(|vacancy| vacancy.delayed) && *copy != self.primary
     }
 
     pub fn is_in_sync_on(&self, node: &NodeId) -> bool {
@@ -231,15 +251,6 @@ impl ShardCopy {
         match self {
             ShardCopy::Started(placement) => Some(&placement.node),
             _ => None,
-        }
-    }
-
-    /// As the REST API spells it.
-    pub fn state_name(&self) -> &'static str {
-        match self {
-            ShardCopy::Unassigned(_) => "UNASSIGNED",
-            ShardCopy::Initializing(..) => "INITIALIZING",
-            ShardCopy::Started(_) => "STARTED",
         }
     }
 }

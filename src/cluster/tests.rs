@@ -83,7 +83,7 @@ impl Story {
 
     fn summary(&self) -> (&str, u64, HealthStatus) {
         let shard = self.shard();
-        (shard.primary.state_name(), shard.primary_term, shard.health().status)
+        (shard.state_name(&shard.primary), shard.primary_term, shard.health().status)
     }
 }
 

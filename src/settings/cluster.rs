@@ -8,12 +8,12 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::NodeFilters;
 use super::definition::{Changes, Defined, Definition, Texts, dynamic, list};
 use super::units::{parse_bool, parse_bytes, parse_integer};
+use super::{NodeFilters, NodeSettings};
 use crate::error::{Error, Result};
 
-pub(super) const DESTRUCTIVE_REQUIRES_NAME: &str = "action.destructive_requires_name";
+const DESTRUCTIVE_REQUIRES_NAME: &str = "action.destructive_requires_name";
 const MAX_INT: usize = i32::MAX as usize;
 
 /// Which unassigned copies may be assigned.
@@ -30,6 +30,12 @@ pub(crate) enum Allocatable {
 pub(crate) struct Movable {
     pub primaries: bool,
     pub replicas: bool,
+}
+
+impl Movable {
+    pub fn allows(self, is_primary: bool) -> bool {
+        if is_primary { self.primaries } else { self.replicas }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -142,9 +148,16 @@ impl ClusterSettings {
         &self.given
     }
 
-    /// The values of all other settings.
-    pub fn defaults(&self) -> Texts {
-        Self::defaults_beside(&self.given.merged())
+    /// The values of all other settings, as they apply on `node`.
+    pub fn defaults(&self, node: &NodeSettings) -> Texts {
+        let mut defaults = Self::defaults_beside(&self.given.merged());
+        if let Some(text) = defaults.get_mut(DESTRUCTIVE_REQUIRES_NAME) {
+            *text = node.destructive_requires_name.to_string();
+        }
+        defaults.insert("cluster.name".to_owned(), node.cluster_name.clone());
+        let attributes = node.attributes.iter();
+        defaults.extend(attributes.map(|(name, text)| (format!("node.attr.{name}"), text.clone())));
+        defaults
     }
 }
 

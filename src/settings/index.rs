@@ -163,6 +163,9 @@ impl TryFrom<Texts> for IndexSettings {
         if !given.contains_key(ROUTING_SHARDS) {
             settings.number_of_routing_shards = default_routing_shards(settings.number_of_shards);
         }
+        if let Some(ReplicaRange { fewest, most }) = settings.auto_expand_replicas {
+            settings.number_of_replicas = settings.number_of_replicas.clamp(fewest, most);
+        }
         settings.check_routing()?;
         given.insert(SHARDS.to_owned(), settings.number_of_shards.to_string());
         given.insert(REPLICAS.to_owned(), settings.number_of_replicas.to_string());

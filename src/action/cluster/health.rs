@@ -30,12 +30,14 @@ pub(crate) struct Conditions {
     pub active_copies: Option<ActiveShardCount>,
     pub nodes: Option<NodeCount>,
     pub none_initializing: bool,
+    pub none_relocating: bool,
 }
 
 pub(crate) struct HealthReport {
     pub cluster_name: String,
     pub timed_out: bool,
     pub nodes: usize,
+    pub data_nodes: usize,
     pub total: Health,
     pub indices: Vec<Arc<IndexState>>,
     pub backlog: Backlog,
@@ -69,6 +71,7 @@ impl Action for ClusterHealth {
             cluster_name: context.settings.cluster_name.clone(),
             timed_out: tasks_timed_out || !assessment.is_satisfying,
             nodes: assessment.nodes,
+            data_nodes: assessment.data_nodes,
             total: assessment.total,
             indices: assessment.indices,
             backlog: cluster.backlog(),
@@ -79,6 +82,7 @@ impl Action for ClusterHealth {
 struct Assessment {
     is_satisfying: bool,
     nodes: usize,
+    data_nodes: usize,
     total: Health,
     indices: Vec<Arc<IndexState>>,
 }
@@ -86,16 +90,29 @@ struct Assessment {
 impl ClusterHealth {
     fn assess(&self, state: &ClusterState) -> Result<Assessment> {
         let nodes = state.nodes.len();
+        let data_nodes = state.nodes.values().filter(|node| node.holds_data()).count();
         let indices = match self.indices.resolve(state) {
             // It may be about to be created, and until then its data is out of reach.
             Err(error) if error.kind() == ErrorKind::IndexNotFound => {
                 let total = Health { status: HealthStatus::Red, ..Health::default() };
-                return Ok(Assessment { is_satisfying: false, nodes, total, indices: Vec::new() });
+                return Ok(Assessment {
+                    is_satisfying: false,
+                    nodes,
+                    data_nodes,
+                    total,
+                    indices: Vec::new(),
+                });
             }
             resolved => resolved?,
         };
         let total = indices.iter().map(|index| index.health()).sum();
-        Ok(Assessment { is_satisfying: self.conditions.hold(&total, nodes), nodes, total, indices })
+        Ok(Assessment {
+            is_satisfying: self.conditions.hold(&total, nodes),
+            nodes,
+            data_nodes,
+            total,
+            indices,
+        })
     }
 }
 
@@ -110,6 +127,7 @@ impl Conditions {
             && self.status.is_none_or(|status| health.status <= status)
             && self.nodes.is_none_or(|wanted| wanted.0.contains(&nodes))
             && !(self.none_initializing && health.initializing > 0)
+            && !(self.none_relocating && health.relocating > 0)
     }
 }
 

@@ -1,10 +1,18 @@
-//! Actions that report on the cluster.
+//! Actions that report on and steer the cluster.
 
 mod health;
+mod reroute;
+mod settings;
 mod state;
 mod stats;
 
 pub(crate) use health::{ClusterHealth, Conditions, HealthReport};
+pub(crate) use reroute::RerouteShards;
+pub(crate) use settings::{GetClusterSettings, PutClusterSettings};
 pub(crate) use state::{GetIdentity, GetState, StateView};
-pub(super) use stats::register_handlers;
 pub(crate) use stats::{GetStats, StatsReport};
+
+pub(super) fn register_handlers(context: &super::Context) {
+    reroute::register_handlers(context);
+    stats::register_handlers(context);
+}

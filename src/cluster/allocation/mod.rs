@@ -1,130 +1,96 @@
-//! Decides which node holds which copy. The master runs this after every batch of tasks.
+//! Decides which node holds which copy. The master runs [`allocate`] after every batch of tasks.
 //!
-//! A shard that has never started gets an empty primary. Any other has had writes acknowledged, so
-//! its primary can only be an in-sync copy, opened on the node whose disk holds it.
+//! It is a plain function of the state and the master's timers, and goes through four steps:
+//!
+//! 1. `upkeep` gives each shard the number of replicas that its index wants.
+//! 2. `placement` assigns the unassigned copies, primaries first.
+//! 3. `moves` takes copies off the nodes where they may not remain,
+//! 4. and then evens out the nodes' loads.
+//!
+//! The `deciders` say what is allowed, to these steps as to a user's `commands`, and `explain` puts
+//! their objections into words. None of them can lose data, as a shard only ever changes by its
+//! `transitions`.
 
+mod commands;
+mod deciders;
+mod explain;
+mod loads;
+mod moves;
 mod nodes;
+mod placement;
+#[cfg(test)]
+mod tests;
+mod timers;
 mod transitions;
+mod upkeep;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::time::Instant;
 
+pub(crate) use self::commands::{Command, Reroute};
+use self::deciders::Deciders;
+pub(crate) use self::deciders::{Objection, Verdict};
+pub(crate) use self::explain::{Explanation, NodeVerdict, Prospect};
+use self::loads::Loads;
 pub(super) use self::nodes::{node_joined, node_left};
-use super::backoff;
-use super::state::{ClusterState, ShardCopy, ShardRouting};
-use crate::shard::ShardId;
-use crate::transport::NodeId;
+pub(super) use self::timers::Retries;
+use super::state::{ClusterState, IndexState, ShardRouting};
 
-const LONGEST_RETRY_PAUSE: Duration = Duration::from_secs(20);
-/// A copy that starts, but fails again this soon after its retry, has not recovered.
-const PROBATION: Duration = Duration::from_secs(5);
+/// Makes every change that is due at the time `now`.
+pub(super) fn allocate(state: &mut ClusterState, timers: &Retries, now: Instant) {
+    upkeep::match_replica_counts(state);
+    upkeep::end_delays(state, timers, now);
+    upkeep::prune_in_sync(state);
 
-/// Assigns every copy that can be assigned at the time `now`.
-pub(super) fn allocate(state: &mut ClusterState, retries: &Retries, now: Instant) {
-    match_replica_counts(state);
-    let waiting: Vec<ShardId> = state
-        .shards()
-        .filter(|(id, shard)| shard.primary.placement().is_none() && retries.allows(id, shard, now))
-        .map(|(id, _)| id)
-        .collect();
-    let mut loads = loads(state);
-    for id in waiting {
-        if let Some(shard) = state.shard_mut(&id)
-            && let Some(node) = place_primary(shard, &loads)
-        {
-            shard.assign_primary(&node);
-            *loads.entry(node).or_default() += 1;
-        }
+    let mut deciders = Deciders::new(state);
+    deciders.unproven = timers.unproven_nodes(state, now);
+    let mut round = Round { deciders, timers, now };
+    let mut indices: Vec<_> = state.indices.values().cloned().map(IndexPlan::new).collect();
+    indices.iter_mut().for_each(|plan| round.place_primaries(plan));
+    indices.iter_mut().for_each(|plan| round.place_replicas(plan));
+    indices.iter_mut().for_each(|plan| round.evict(plan));
+    if indices.iter().all(|plan| moves::is_at_rest(&plan.index)) {
+        indices.iter_mut().for_each(|plan| round.balance(plan));
+    }
+    for (index, plan) in state.indices.values_mut().zip(indices) {
+        *index = plan.index;
     }
 }
 
-/// Replicas stay unassigned: the cluster's only node already holds the primary.
-fn match_replica_counts(state: &mut ClusterState) {
-    for index in state.indices.values_mut() {
-        let wanted = index.settings.number_of_replicas as usize;
-        if index.shards.iter().all(|shard| shard.replicas.len() == wanted) {
-            continue;
-        }
-        for shard in &mut Arc::make_mut(index).shards {
-            shard.set_replica_count(wanted);
-        }
+/// One run of the allocator.
+struct Round<'a> {
+    deciders: Deciders<'a>,
+    timers: &'a Retries,
+    now: Instant,
+}
+
+/// An index as this round has changed it so far.
+struct IndexPlan {
+    index: Arc<IndexState>,
+    /// Of this index alone.
+    loads: Loads,
+}
+
+impl IndexPlan {
+    fn new(index: Arc<IndexState>) -> IndexPlan {
+        IndexPlan { loads: Loads::of(&index.shards), index }
     }
 }
 
-/// How many copies each node of the cluster holds.
-fn loads(state: &ClusterState) -> BTreeMap<NodeId, usize> {
-    let mut loads: BTreeMap<_, _> = state.nodes.keys().map(|node| (node.clone(), 0)).collect();
-    let copies = state.shards().flat_map(|(_, shard)| shard.copies());
-    for placement in copies.filter_map(ShardCopy::placement) {
-        loads.entry(placement.node.clone()).and_modify(|load| *load += 1);
-    }
-    loads
-}
-
-fn place_primary(shard: &ShardRouting, loads: &BTreeMap<NodeId, usize>) -> Option<NodeId> {
-    if shard.in_sync.is_empty() {
-        let (node, _) = loads.iter().min_by_key(|(_, load)| **load)?;
-        return Some(node.clone());
-    }
-    shard.in_sync.values().find(|node| loads.contains_key(*node)).cloned()
-}
-
-/// When each failed primary may be tried again.
-///
-/// The master keeps this to itself, since a pause can only be measured on one node's clock.
-#[derive(Clone, Default)]
-pub(super) struct Retries(BTreeMap<ShardId, Retry>);
-
-#[derive(Clone, Copy)]
-struct Retry {
-    failed_term: u64,
-    streak: u32,
-    due: Instant,
-}
-
-impl Retry {
-    fn following(last: Option<Retry>, shard: &ShardRouting, now: Instant) -> Option<Retry> {
-        let recent = last.filter(|last| now < last.due + PROBATION);
-        let Some(failures) = failures(shard) else {
-            return recent;
-        };
-        if last.is_some_and(|last| last.failed_term == shard.primary_term) {
-            return last;
-        }
-        let streak = failures.max(recent.map_or(0, |recent| recent.streak.saturating_add(1)));
-        let due = now + backoff::pause_after(streak, LONGEST_RETRY_PAUSE);
-        Some(Retry { failed_term: shard.primary_term, streak, due })
-    }
-}
-
-impl Retries {
-    /// Starts the pause of each failure that is new in `state`, and forgets the settled ones.
-    pub fn update(&mut self, state: &ClusterState, now: Instant) {
-        let retries = state.shards().filter_map(|(id, shard)| {
-            let retry = Retry::following(self.0.get(&id).copied(), shard, now)?;
-            Some((id, retry))
-        });
-        self.0 = retries.collect();
-    }
-
-    /// When the first pause ends that is still running at the time `now`.
-    pub fn next_due(&self, now: Instant) -> Option<Instant> {
-        self.0.values().map(|retry| retry.due).filter(|due| *due > now).min()
-    }
-
-    fn allows(&self, id: &ShardId, shard: &ShardRouting, now: Instant) -> bool {
-        let has_waited =
-            |retry: &Retry| retry.failed_term == shard.primary_term && retry.due <= now;
-        failures(shard).is_none() || self.0.get(id).is_some_and(has_waited)
-    }
-}
-
-fn failures(shard: &ShardRouting) -> Option<u32> {
-    match &shard.primary {
-        ShardCopy::Unassigned(vacancy) if vacancy.failures > 0 => Some(vacancy.failures),
-        _ => None,
+impl Round<'_> {
+    /// Changes a shard, and keeps the loads true.
+    fn change(
+        &mut self,
+        plan: &mut IndexPlan,
+        number: usize,
+        change: impl FnOnce(&mut ShardRouting),
+    ) {
+        let shard = &mut Arc::make_mut(&mut plan.index).shards[number];
+        plan.loads.remove(shard);
+        self.deciders.loads.remove(shard);
+        change(shard);
+        plan.loads.add(shard);
+        self.deciders.loads.add(shard);
     }
 }

@@ -1,5 +1,6 @@
 //! The `_cat` APIs: tables for people at a terminal.
 
+mod allocation;
 mod indices;
 mod shards;
 mod table;
@@ -11,6 +12,7 @@ use crate::cluster::ExpressionOptions;
 use crate::error::Result;
 
 pub(super) fn add_routes(routes: &mut Routes) {
+    routes.add(&["GET"], &["/_cat/allocation", "/_cat/allocation/{node_id}"], allocation::get);
     routes.add(&["GET"], &["/_cat/indices", "/_cat/indices/{index}"], indices::get);
     routes.add(&["GET"], &["/_cat/shards", "/_cat/shards/{index}"], shards::get);
 }

@@ -11,6 +11,7 @@ use crate::platform::clock;
 use crate::rest::cluster::format_time;
 use crate::rest::{Call, Reply};
 use crate::shard::ShardStats;
+use crate::transport::NodeId;
 
 /// One copy of a shard.
 struct Row {
@@ -18,8 +19,11 @@ struct Row {
     number: u32,
     is_primary: bool,
     copy: ShardCopy,
+    state: &'static str,
     recovery_source: &'static str,
     node: Option<NodeInfo>,
+    /// Where it is moving to.
+    target: Option<(NodeId, NodeInfo)>,
     stats: Option<ShardStats>,
     now_millis: i64,
 }
@@ -30,7 +34,7 @@ const COLUMNS: &[Column<Row>] = &[
     Column::shown("prirep,p,pr,primaryOrReplica", "p for a primary, r for a replica", |row| {
         Cell::text(if row.is_primary { "p" } else { "r" })
     }),
-    Column::shown("state,st", "state of the copy", |row| Cell::text(row.copy.state_name())),
+    Column::shown("state,st", "state of the copy", |row| Cell::text(row.state)),
     Column::shown("docs,d,dc", "documents that a search finds", |row| {
         row.of_stats(|stats| Cell::count(stats.docs))
     }),
@@ -47,7 +51,13 @@ const COLUMNS: &[Column<Row>] = &[
         row.copy.placement().map(|placement| Cell::text(&placement.node)).into()
     }),
     Column::shown("node,n", "name of its node", |row| {
-        row.node.as_ref().map(|node| Cell::text(&node.name)).into()
+        let cell = |node: &NodeInfo| match &row.target {
+            Some((id, NodeInfo { name, transport_address, .. })) => {
+                Cell::Text(format!("{} -> {} {id} {name}", node.name, transport_address.ip()))
+            }
+            None => Cell::text(&node.name),
+        };
+        row.node.as_ref().map(cell).into()
     }),
     Column::extra("unassigned.reason,ur", "why it is not started", |row| {
         row.of_vacancy(|vacancy| Cell::text(vacancy.reason.name()))
@@ -99,13 +109,17 @@ pub(super) async fn get(mut call: Call) -> Result<Reply> {
     let mut rows = Vec::new();
     for index in &report.view.indices {
         for (number, shard) in (0..).zip(&index.shards) {
-            for (position, copy) in shard.copies().enumerate() {
+            for (position, copy) in shard.listed_copies().enumerate() {
                 let node = copy.placement().map(|placement| &placement.node);
                 rows.push(Row {
                     index: index.name.clone(),
                     number,
                     is_primary: position == 0,
                     copy: copy.clone(),
+                    state: shard.state_name(copy),
+                    target: shard.relocating_node(copy).and_then(|id| {
+                        Some((id.clone(), report.view.state.nodes.get(id)?.clone()))
+                    }),
                     recovery_source: shard.recovery_source(position == 0),
                     node: node.and_then(|node| report.view.state.nodes.get(node)).cloned(),
                     stats: node

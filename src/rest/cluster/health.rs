@@ -45,10 +45,10 @@ pub(super) async fn get(mut call: Call) -> Result<Reply> {
         active_copies: params.value("wait_for_active_shards")?,
         nodes: params.value("wait_for_nodes")?,
         none_initializing: params.flag("wait_for_no_initializing_shards")?.unwrap_or(false),
+        none_relocating: params.flag("wait_for_no_relocating_shards")?.unwrap_or(false),
     };
     let after_tasks = params.convert("wait_for_events", check_priority)?.is_some();
-    // With one node no shard relocates, and the local state is the master's.
-    params.flag("wait_for_no_relocating_shards")?;
+    // A node shows a change before it acknowledges it, so the master need not be asked.
     params.flag("local")?;
     let timeout = params.convert("timeout", parse_timeout)?.unwrap_or(DEFAULT_TIMEOUT);
     let master_timeout = master_timeout_or(params, timeout)?;
@@ -77,13 +77,13 @@ fn cluster_json(report: &HealthReport, level: Level) -> Value {
         "status": total.status.name(),
         "timed_out": report.timed_out,
         "number_of_nodes": report.nodes,
-        "number_of_data_nodes": report.nodes,
+        "number_of_data_nodes": report.data_nodes,
         "active_primary_shards": total.active_primaries,
     });
     add_counts(&mut answer, total);
-    // No allocation is put off for a node to return, and none has to ask the nodes what they hold.
-    answer["delayed_unassigned_shards"] = 0.into();
+    answer["delayed_unassigned_shards"] = total.delayed.into();
     answer["number_of_pending_tasks"] = report.backlog.tasks.into();
+    // The state says which nodes hold a shard, so allocation never has to ask them.
     answer["number_of_in_flight_fetch"] = 0.into();
     answer["task_max_waiting_in_queue_millis"] = (report.backlog.age.as_millis() as u64).into();
     answer["active_shards_percent_as_number"] = active_percent.into();
@@ -118,7 +118,7 @@ fn index_json(index: &IndexState, level: Level) -> Value {
 
 fn add_counts(answer: &mut Value, health: &Health) {
     answer["active_shards"] = health.active.into();
-    answer["relocating_shards"] = 0.into();
+    answer["relocating_shards"] = health.relocating.into();
     answer["initializing_shards"] = health.initializing.into();
     answer["unassigned_shards"] = health.unassigned.into();
     answer["unassigned_primary_shards"] = health.unassigned_primaries.into();

@@ -1,7 +1,10 @@
 //! The APIs that describe the node and its cluster.
 
+mod explain;
 mod health;
+mod reroute;
 mod root;
+mod settings;
 mod state;
 
 use jiff::Timestamp;
@@ -13,6 +16,10 @@ pub(super) fn add_routes(routes: &mut Routes) {
     routes.add(&["GET"], &["/_cluster/health", "/_cluster/health/{index}"], health::get);
     let state = ["/_cluster/state", "/_cluster/state/{metric}", "/_cluster/state/{metric}/{index}"];
     routes.add(&["GET"], &state, state::get);
+    routes.add(&["GET"], &["/_cluster/settings"], settings::get);
+    routes.add(&["PUT"], &["/_cluster/settings"], settings::put);
+    routes.add(&["POST"], &["/_cluster/reroute"], reroute::post);
+    routes.add(&["GET", "POST"], &["/_cluster/allocation/explain"], explain::get);
 }
 
 /// As in `2024-05-01T12:00:00.000Z`.

@@ -37,11 +37,14 @@ pub(super) async fn get(mut call: Call) -> Result<Reply> {
     call.params.flag("local")?;
     let master_timeout = master_timeout(&mut call.params)?;
     let view = call.run(GetState { indices, master_timeout }).await?;
+    Ok(Reply::json(&state_json(&view, &metrics, &settings)))
+}
 
+pub(super) fn state_json(view: &StateView, metrics: &[&str], settings: &SettingsView) -> Value {
     let state = &view.state;
     let uuid = state.uuid.as_deref().unwrap_or_default();
     let mut answer = json!({"cluster_name": view.cluster_name, "cluster_uuid": uuid});
-    for metric in metrics {
+    for &metric in metrics {
         match metric {
             "version" => {
                 answer[metric] = state.version.into();
@@ -54,17 +57,17 @@ pub(super) async fn get(mut call: Call) -> Result<Reply> {
                 let nodes = state.nodes.iter();
                 answer[metric] = nodes.map(|(id, node)| (id.as_str(), node_json(node))).collect();
             }
-            "metadata" => answer[metric] = metadata(&view, &settings),
-            "routing_table" => answer[metric] = routing_table(&view),
-            "routing_nodes" => answer[metric] = routing_nodes(&view),
+            "metadata" => answer[metric] = metadata(view, settings),
+            "routing_table" => answer[metric] = routing_table(view),
+            "routing_nodes" => answer[metric] = routing_nodes(view),
             // Snapshots in progress and the like, of which there are none.
             _ => {}
         }
     }
-    Ok(Reply::json(&answer))
+    answer
 }
 
-fn metrics(list: &str) -> Result<Vec<&'static str>> {
+pub(super) fn metrics(list: &str) -> Result<Vec<&'static str>> {
     let asked: Vec<&str> = list
         .split(',')
         .map(|name| if name == "cluster_manager_node" { "master_node" } else { name })
@@ -117,8 +120,10 @@ fn index_metadata(index: &IndexState, settings: &SettingsView) -> Value {
 
 fn routing_table(view: &StateView) -> Value {
     let indices = view.indices.iter().map(|index| {
-        let shards =
-            by_shard(index, |number, _| copies(index, number).map(|(_, json)| json).collect());
+        let shards = by_shard(index, |number, _| {
+            let listed = copies(index, number).filter(|(copy, _)| copy.replaces().is_none());
+            listed.map(|(_, json)| json).collect()
+        });
         (&*index.name, json!({"shards": shards}))
     });
     json!({"indices": indices.collect::<Value>()})
@@ -145,13 +150,15 @@ fn by_shard(index: &IndexState, describe: impl Fn(usize, &ShardRouting) -> Value
 
 fn copies(index: &IndexState, number: usize) -> impl Iterator<Item = (&ShardCopy, Value)> {
     let shard = &index.shards[number];
-    shard.copies().enumerate().map(move |(position, copy)| {
-        let is_primary = position == 0;
+    shard.copies().map(move |copy| {
+        // The target of a relocation shows the role that it will have, and where it comes from.
+        let source = copy.replaces().and_then(|source| shard.copy(source));
+        let is_primary = std::ptr::eq(source.unwrap_or(copy), &shard.primary);
         let mut json = json!({
-            "state": copy.state_name(),
+            "state": shard.state_name(copy),
             "primary": is_primary,
-            "node": copy.placement().map(|placement| &placement.node),
-            "relocating_node": null,
+            "node": copy.node(),
+            "relocating_node": source.map_or(shard.relocating_node(copy), ShardCopy::node),
             "shard": number,
             "index": index.name,
         });
@@ -159,21 +166,29 @@ fn copies(index: &IndexState, number: usize) -> impl Iterator<Item = (&ShardCopy
             json["allocation_id"] = json!({"id": placement.copy});
         }
         if let Some(vacancy) = copy.vacancy() {
-            json["recovery_source"] = json!({"type": shard.recovery_source(is_primary)});
-            json["unassigned_info"] = vacancy_json(vacancy);
+            json["recovery_source"] =
+                json!({"type": shard.recovery_source(is_primary && source.is_none())});
+            if source.is_none() {
+                json["unassigned_info"] = vacancy_json(vacancy, shard.is_delayed(copy));
+            }
         }
         (copy, json)
     })
 }
 
-fn vacancy_json(vacancy: &Vacancy) -> Value {
+pub(super) fn vacancy_json(vacancy: &Vacancy, is_delayed: bool) -> Value {
     let mut json = json!({
         "reason": vacancy.reason.name(),
         "at": format_time(vacancy.since_millis),
-        "delayed": false,
+        "delayed": is_delayed,
     });
-    if let Some(details) = &vacancy.details {
+    if vacancy.failures > 0 {
         json["failed_attempts"] = vacancy.failures.into();
+    }
+    if let Some(node) = vacancy.last_node() {
+        json["last_node"] = node.as_str().into();
+    }
+    if let Some(details) = &vacancy.details {
         json["details"] = details.as_str().into();
     }
     json

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-pub(super) use self::settings::SettingsView;
+pub(super) use self::settings::{SettingsView, settings_json};
 use super::{Call, Params, Reply, Routes};
 use crate::cluster::{ExpressionOptions, IndexExpression};
 use crate::error::{Error, Result};
@@ -99,7 +99,7 @@ pub(super) fn master_timeout_or(params: &mut Params, default: Duration) -> Resul
 
 /// How long a change may take. It is acknowledged or fails within its `master_timeout`, which
 /// leaves nothing for its `timeout` to bound.
-fn change_timeout(params: &mut Params) -> Result<Duration> {
+pub(super) fn change_timeout(params: &mut Params) -> Result<Duration> {
     params.convert("timeout", parse_timeout)?;
     master_timeout(params)
 }

@@ -1,7 +1,5 @@
 //! `GET` and `PUT /{index}/_settings`.
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
@@ -10,7 +8,7 @@ use crate::action::indices::{GetIndices, PutSettings};
 use crate::cluster::{ChangeSettings, IndexState};
 use crate::error::{Error, Result};
 use crate::rest::{Call, Reply};
-use crate::settings::SettingsUpdate;
+use crate::settings::{SettingsUpdate, Texts};
 use crate::wildcard;
 
 /// What Elasticsearch 8.19 reports for an index that it created, as a number and for people.
@@ -90,19 +88,37 @@ impl SettingsView {
         sections
     }
 
-    fn render(&self, settings: BTreeMap<String, String>) -> Value {
-        let mut tree = json!({});
-        for (name, text) in settings {
-            if !self.patterns.iter().any(|pattern| wildcard::matches(pattern, &name)) {
-                continue;
-            }
-            // No setting's name continues another's, so each step leads into an object.
-            let place = match self.flat {
-                true => &mut tree[&name],
-                false => name.split('.').fold(&mut tree, |branch, key| &mut branch[key]),
-            };
-            *place = text.into();
+    fn render(&self, mut settings: Texts) -> Value {
+        settings
+            .retain(|name, _| self.patterns.iter().any(|pattern| wildcard::matches(pattern, name)));
+        settings_json(settings, self.flat)
+    }
+}
+
+pub(in crate::rest) fn settings_json(settings: Texts, flat: bool) -> Value {
+    let mut tree = json!({});
+    for (name, text) in settings {
+        let (mut branch, mut rest) = (&mut tree, name.as_str());
+        // Where `zone` has a value, `zone.row` comes after it and keeps its dot.
+        while let Some((key, inner)) = rest.split_once('.')
+            && !flat
+            && !branch[key].is_string()
+        {
+            (branch, rest) = (&mut branch[key], inner);
         }
-        tree
+        branch[rest] = text.into();
+    }
+    tree
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_that_continues_another_keeps_its_dot() {
+        let settings = ["a.zone", "a.zone.row", "a.rack.row"].map(|name| (name.into(), "1".into()));
+        let expected = json!({"a": {"rack": {"row": "1"}, "zone": "1", "zone.row": "1"}});
+        assert_eq!(settings_json(settings.into(), false), expected);
     }
 }
