@@ -78,13 +78,12 @@ impl<'a> Round<'a> {
             candidates.min_by_key(|&(node, verdict)| {
                 let (own, total) = (plan.loads.on(node), self.deciders.loads.on(node));
                 let has_files = (Some(node) == last, shard.is_in_sync_on(node));
-                // A node that the index's other replicas can't go to should take this one.
+                // New primaries go where there are few. A replica goes where the index's other
+                // replicas can't, and else where there are many primaries.
                 let (primaries, barred) = match need {
                     Need::Primary => (total.primaries, 0),
                     _ => (0, own.barred),
                 };
-                // Nodes with more primaries get the replicas, which leaves room for primaries on
-                // the others.
                 let balance = (own.copies, Reverse(barred), total.copies, primaries);
                 (Reverse(has_files), balance, Reverse(total.primaries), verdict)
             })?

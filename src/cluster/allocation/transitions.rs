@@ -149,19 +149,25 @@ impl ShardRouting {
         let added = ShardCopy::Unassigned(Vacancy::new(VacancyReason::ReplicaAdded));
         let missing = (wanted + 1).saturating_sub(self.wanted_copies());
         self.replicas.extend(std::iter::repeat_n(added, missing));
-        while self.wanted_copies() > wanted + 1 {
-            let worth = |replica: &ShardCopy| match replica {
-                ShardCopy::Unassigned(vacancy) => (0, vacancy.last.is_some()),
-                ShardCopy::Initializing(..) => (1, false),
-                ShardCopy::Started(placement) => (2, self.relocation_of(&placement.copy).is_none()),
-            };
-            let (position, _) = (self.replicas.iter().enumerate().rev())
-                .filter(|(_, replica)| replica.replaces().is_none())
-                .min_by_key(|(_, replica)| worth(replica))
-                .expect("there are more replicas than are wanted");
-            if let ShardCopy::Started(dropped) = self.replicas.remove(position) {
+        let surplus = self.wanted_copies() - (wanted + 1);
+        let mut replicas = mem::take(&mut self.replicas);
+        let targets: Vec<_> = replicas.extract_if(.., |copy| copy.replaces().is_some()).collect();
+        let is_moving =
+            |source: &CopyId| targets.iter().any(|copy| copy.replaces() == Some(source));
+        replicas.sort_by_key(|replica| match replica {
+            ShardCopy::Started(placement) => (0, is_moving(&placement.copy)),
+            ShardCopy::Initializing(..) => (1, false),
+            ShardCopy::Unassigned(vacancy) => (2, vacancy.last.is_none()),
+        });
+        for dropped in replicas.split_off(replicas.len() - surplus) {
+            if let ShardCopy::Started(dropped) = dropped {
                 self.in_sync.remove(&dropped.copy);
-                self.replicas.retain(|replica| replica.replaces() != Some(&dropped.copy));
+            }
+        }
+        self.replicas = replicas;
+        for target in targets {
+            if target.replaces().is_some_and(|source| self.copy(source).is_some()) {
+                self.replicas.push(target);
             }
         }
     }

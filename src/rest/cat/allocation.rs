@@ -18,11 +18,18 @@ struct Row {
     bytes: Option<u64>,
 }
 
+const NOT_MEASURED: &str = "always empty: Keelson does not measure disks";
+
 const COLUMNS: &[Column<Row>] = &[
     Column::shown("shards,s", "number of copies on the node", |row| Cell::count(row.copies)),
     Column::shown("disk.indices,di,diskIndices", "size of its started copies", |row| {
         row.bytes.map(Cell::Bytes).into()
     }),
+    // Elasticsearch too leaves these empty for a node whose disk it has no figures of.
+    Column::extra("disk.used,du,diskUsed", NOT_MEASURED, |_| Cell::Empty),
+    Column::extra("disk.avail,da,diskAvail", NOT_MEASURED, |_| Cell::Empty),
+    Column::extra("disk.total,dt,diskTotal", NOT_MEASURED, |_| Cell::Empty),
+    Column::extra("disk.percent,dp,diskPercent", NOT_MEASURED, |_| Cell::Empty),
     Column::shown("host,h", "host of the node", Row::address),
     Column::shown("ip", "address of the node", Row::address),
     Column::shown("node,n", "name of the node", |row| {
