@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 use tracing::Instrument;
 
+use super::copies::Turns;
 use super::documents::Ids;
 use super::search::{Abandoned, OpenContexts};
 use super::{Access, Action};
@@ -31,6 +32,7 @@ pub(crate) struct Services {
     /// For work that outlives a request, such as expiring scrolls.
     pub background: Background,
     pub(super) ids: Ids,
+    pub(super) turns: Turns,
     /// Of this node's shards.
     pub(super) open_searches: OpenContexts,
     /// Of the searches that this node has coordinated.
@@ -63,6 +65,7 @@ impl Context {
             settings,
             background,
             ids: Ids::new(),
+            turns: Turns::default(),
             open_searches: OpenContexts::default(),
             abandoned_searches: Abandoned::default(),
             tasks,

@@ -6,12 +6,15 @@
 
 pub(crate) mod cluster;
 mod context;
+mod copies;
 pub(crate) mod documents;
 pub(crate) mod indices;
+mod node_filter;
 mod preference;
 pub(crate) mod search;
 
 pub(crate) use context::Context;
+pub(crate) use node_filter::NodeFilter;
 pub(crate) use preference::Preference;
 
 use crate::error::Result;

@@ -4,13 +4,12 @@ use std::str::FromStr;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::cluster::{ClusterState, ShardRouting};
+use super::NodeFilter;
+use crate::cluster::{ClusterState, Placement, ShardCopy, ShardRouting};
 use crate::error::{Error, Result};
-use crate::platform::random;
 use crate::transport::NodeId;
-use crate::wildcard;
 
-/// The default visits every shard and spreads reads over its copies.
+/// The default visits every shard and takes turns over its copies.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Preference {
     shards: Option<Vec<u32>>,
@@ -23,20 +22,16 @@ enum Copies {
     Any,
     /// The hash of a custom string, which always leads to the same copy.
     Sticky(u64),
-    Prefer(Vec<Selector>),
-    Only(Vec<Selector>),
+    Prefer(Selector),
+    Only(Selector),
 }
 
 #[derive(Clone, Debug, PartialEq)]
 enum Selector {
     Local,
-    Master,
     Primary,
     Replica,
-    /// A node's id, or a pattern for its name.
-    Node(String),
-    /// An attribute's name, and a pattern for its value.
-    Attribute(String, String),
+    Nodes(NodeFilter),
 }
 
 impl Preference {
@@ -44,39 +39,38 @@ impl Preference {
         self.shards.as_ref().is_none_or(|shards| shards.contains(&number))
     }
 
-    /// The nodes to ask for `shard`, in order. Empty if it has no active copy, and an error if it
-    /// has some but this preference allows none of them.
-    pub fn copies(
+    /// The copies of `shard` to ask, in order. Empty if none is active, and an error if some are
+    /// but this preference allows none of them. Each `turn` begins with the next of equals.
+    pub fn copies<'a>(
         &self,
         state: &ClusterState,
-        shard: &ShardRouting,
+        shard: &'a ShardRouting,
         local: &NodeId,
-    ) -> Result<Vec<NodeId>> {
-        let mut nodes: Vec<NodeId> = shard.active_copies().cloned().collect();
-        if nodes.is_empty() {
-            return Ok(nodes);
-        }
-        let count = nodes.len() as u64;
-        let first = match self.copies {
-            Copies::Sticky(hash) => hash % count,
-            _ => random::below(count),
+        turn: u64,
+    ) -> Result<Vec<&'a Placement>> {
+        let active = shard.copies().filter(|copy| copy.active_node().is_some());
+        let (mut chosen, mut others): (Vec<_>, Vec<_>) =
+            active.filter_map(ShardCopy::placement).partition(|copy| match &self.copies {
+                Copies::Any | Copies::Sticky(_) => true,
+                Copies::Prefer(selector) | Copies::Only(selector) => {
+                    selector.matches(&copy.node, state, shard, local)
+                }
+            });
+        let turn = match self.copies {
+            Copies::Sticky(hash) => hash,
+            _ => turn,
         };
-        nodes.rotate_left(first as usize);
-
-        let selected = |selectors: &[Selector], node: &NodeId| {
-            selectors.iter().any(|selector| selector.matches(node, state, shard, local))
-        };
-        match &self.copies {
-            Copies::Any | Copies::Sticky(_) => {}
-            Copies::Prefer(selectors) => nodes.sort_by_key(|node| !selected(selectors, node)),
-            Copies::Only(selectors) => nodes.retain(|node| selected(selectors, node)),
+        for equals in [&mut chosen, &mut others] {
+            let first = turn.checked_rem(equals.len() as u64).unwrap_or(0);
+            equals.rotate_left(first as usize);
         }
-        if nodes.is_empty() {
-            return Err(Error::illegal_argument(
-                "no active copy of the shard fits the [preference]",
-            ));
+        if !matches!(self.copies, Copies::Only(_)) {
+            chosen.append(&mut others);
+        } else if chosen.is_empty() && !others.is_empty() {
+            let reason = "no active copy of the shard fits the [preference]";
+            return Err(Error::illegal_argument(reason));
         }
-        Ok(nodes)
+        Ok(chosen)
     }
 }
 
@@ -98,34 +92,23 @@ impl FromStr for Preference {
 
 impl Copies {
     fn parse(text: &str) -> Result<Copies> {
-        let selectors = |list: &str| list.split(',').map(Selector::parse).collect();
         Ok(match text.split_once(':').unwrap_or((text, "")) {
             _ if text.is_empty() => Copies::Any,
             _ if !text.starts_with('_') => Copies::Sticky(xxh3_64(text.as_bytes())),
-            ("_local", "") => Copies::Prefer(vec![Selector::Local]),
-            ("_only_local", "") => Copies::Only(vec![Selector::Local]),
-            ("_primary_first", "") => Copies::Prefer(vec![Selector::Primary]),
-            ("_primary", "") => Copies::Only(vec![Selector::Primary]),
-            ("_replica_first", "") => Copies::Prefer(vec![Selector::Replica]),
-            ("_replica", "") => Copies::Only(vec![Selector::Replica]),
-            ("_prefer_nodes", list) => Copies::Prefer(selectors(list)),
-            ("_only_nodes", list) => Copies::Only(selectors(list)),
+            ("_local", "") => Copies::Prefer(Selector::Local),
+            ("_only_local", "") => Copies::Only(Selector::Local),
+            ("_primary_first", "") => Copies::Prefer(Selector::Primary),
+            ("_primary", "") => Copies::Only(Selector::Primary),
+            ("_replica_first", "") => Copies::Prefer(Selector::Replica),
+            ("_replica", "") => Copies::Only(Selector::Replica),
+            ("_prefer_nodes", list) => Copies::Prefer(Selector::Nodes(list.parse()?)),
+            ("_only_nodes", list) => Copies::Only(Selector::Nodes(list.parse()?)),
             _ => return Err(Error::illegal_argument(format!("no Preference for [{text}]"))),
         })
     }
 }
 
 impl Selector {
-    fn parse(text: &str) -> Selector {
-        match (text, text.split_once(':')) {
-            ("_local", _) => Selector::Local,
-            ("_master", _) => Selector::Master,
-            ("_all", _) => Selector::Node("*".to_owned()),
-            (_, Some((name, value))) => Selector::Attribute(name.to_owned(), value.to_owned()),
-            (_, None) => Selector::Node(text.to_owned()),
-        }
-    }
-
     fn matches(
         &self,
         node: &NodeId,
@@ -133,19 +116,11 @@ impl Selector {
         shard: &ShardRouting,
         local: &NodeId,
     ) -> bool {
-        let info = state.nodes.get(node);
         match self {
             Selector::Local => node == local,
-            Selector::Master => state.master.as_ref() == Some(node),
             Selector::Primary => shard.active_primary() == Some(node),
             Selector::Replica => shard.active_primary() != Some(node),
-            Selector::Node(pattern) => {
-                node.as_str() == pattern
-                    || info.is_some_and(|info| wildcard::matches(pattern, &info.name))
-            }
-            Selector::Attribute(name, pattern) => info
-                .and_then(|info| info.attributes.get(name))
-                .is_some_and(|value| wildcard::matches(pattern, value)),
+            Selector::Nodes(filter) => filter.includes(node, state, local),
         }
     }
 }
@@ -153,15 +128,42 @@ impl Selector {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::cluster::IndexState;
+    use crate::shard::CopyId;
 
     #[test]
     fn shards_combine_with_a_choice_of_copies() {
         let preference: Preference = "_shards:0,2|_only_nodes:node-*,zone:a".parse().unwrap();
         let included = [0, 1, 2].map(|number| preference.includes_shard(number));
         assert_eq!(included, [true, false, true]);
-        let selectors =
-            vec![Selector::Node("node-*".into()), Selector::Attribute("zone".into(), "a".into())];
-        assert_eq!(preference.copies, Copies::Only(selectors));
+        let nodes = Selector::Nodes("node-*,zone:a".parse().unwrap());
+        assert_eq!(preference.copies, Copies::Only(nodes));
+    }
+
+    #[test]
+    fn reads_take_turns_among_the_copies_that_are_preferred_alike() {
+        let nodes: Vec<NodeId> = (0..3).map(|_| NodeId::generate()).collect();
+        let started = |node: &NodeId| {
+            let copy = CopyId::generate();
+            ShardCopy::Started(Placement { node: node.clone(), copy, replaces: None })
+        };
+        let mut shard =
+            IndexState::new("logs", Default::default(), Default::default()).shards.remove(0);
+        shard.primary = started(&nodes[0]);
+        shard.replicas.extend(nodes[1..].iter().map(started));
+        let orders = |preference: &str| {
+            let preference: Preference = preference.parse().unwrap();
+            [0, 1, 2].map(|turn| {
+                let copies = preference.copies(&ClusterState::default(), &shard, &nodes[1], turn);
+                let number = |copy: &Placement| nodes.iter().position(|node| *node == copy.node);
+                copies.unwrap().into_iter().flat_map(number).collect::<Vec<_>>()
+            })
+        };
+        assert_eq!(orders(""), [[0, 1, 2], [1, 2, 0], [2, 0, 1]]);
+        assert_eq!(orders("_local"), [[1, 0, 2], [1, 2, 0], [1, 0, 2]]);
+        assert_eq!(orders("_replica"), [[1, 2], [2, 1], [1, 2]]);
+        let [first, second, third] = orders("user-17");
+        assert!(first.len() == 3 && first == second && first == third);
     }
 
     #[test]

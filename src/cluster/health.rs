@@ -52,6 +52,13 @@ pub(crate) struct Health {
 }
 
 impl Health {
+    pub fn active_percent(&self) -> f64 {
+        match self.copies() {
+            0 => 100.0,
+            copies => 100.0 * self.active as f64 / copies as f64,
+        }
+    }
+
     pub fn copies(&self) -> usize {
         self.active + self.initializing + self.unassigned
     }

@@ -13,6 +13,7 @@
 mod allocation;
 mod applier;
 mod backoff;
+mod calls;
 mod diff;
 mod expression;
 mod health;
@@ -45,7 +46,7 @@ use self::master::{Master, Submit, TaskQueue};
 pub(crate) use self::raft::create_storage;
 pub(crate) use self::settings::ChangeClusterSettings;
 pub(crate) use self::state::{
-    ClusterState, IndexState, NodeInfo, ShardCopy, ShardRouting, Vacancy, VacancyReason,
+    ClusterState, IndexState, NodeInfo, Placement, ShardCopy, ShardRouting, Vacancy, VacancyReason,
 };
 use crate::error::{ErrorKind, Result};
 use crate::platform::{Background, Folder, Pools};

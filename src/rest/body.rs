@@ -15,7 +15,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::Pool;
 
-const MAX_BODY_BYTES: usize = 100 << 20;
+pub(super) const MAX_BODY_BYTES: usize = 100 << 20;
 const MAX_BYTES_IN_FLIGHT: usize = 1 << 30;
 /// A client that sends nothing for this long gives up its share of the bytes in flight.
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);

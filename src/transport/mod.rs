@@ -30,6 +30,7 @@ mod tests;
 use std::fmt;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::FutureExt;
 use serde::de::DeserializeOwned;
@@ -44,6 +45,9 @@ use self::outgoing::Connection;
 use self::peers::Peers;
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::{Background, random};
+
+/// How often a node that keeps a caller waiting is asked for an [`Echo`], and how long that may take.
+const ECHO_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Names a node for as long as its data folder lasts.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -98,6 +102,15 @@ pub(crate) trait Request: Serialize + DeserializeOwned + Send + 'static {
     type Response: Serialize + DeserializeOwned + Send + 'static;
 }
 
+#[derive(Serialize, Deserialize)]
+struct Echo;
+
+impl Request for Echo {
+    const NAME: &'static str = "transport/echo";
+    const LANE: Lane = Lane::Control;
+    type Response = ();
+}
+
 pub(crate) struct Transport(Arc<Endpoint>);
 
 /// The state that a transport shares with the tasks of its connections.
@@ -113,7 +126,7 @@ struct Endpoint {
 
 impl Transport {
     pub fn new(identity: Identity) -> Transport {
-        Transport(Arc::new(Endpoint {
+        let transport = Transport(Arc::new(Endpoint {
             identity,
             cluster_uuid: watch::Sender::default(),
             handlers: Handlers::default(),
@@ -121,7 +134,9 @@ impl Transport {
             codecs: std::array::from_fn(|_| Codec::new()),
             complaints: Complaints::default(),
             background: Background::default(),
-        }))
+        }));
+        transport.register(&(), |(), Echo| async { Ok(()) });
+        transport
     }
 
     pub fn local_node(&self) -> &NodeId {
@@ -196,6 +211,18 @@ impl Transport {
         }
         if let Ok(connection) = self.connection(node, Lane::Control) {
             connection.closed().await;
+        }
+    }
+
+    /// Resolves when `node` is slow to answer even a request that takes no work. That is a reason
+    /// to look elsewhere too, but proves nothing.
+    pub async fn falls_silent(&self, node: &NodeId) {
+        loop {
+            tokio::time::sleep(ECHO_INTERVAL).await;
+            let echo = tokio::time::timeout(ECHO_INTERVAL, self.send(node, Echo)).await;
+            if !matches!(echo, Ok(Ok(()))) {
+                return;
+            }
         }
     }
 

@@ -248,6 +248,10 @@ async fn a_silent_peer_fails_its_calls_and_a_slow_one_does_not() {
     let (mut stream, _) = listener.accept().await.unwrap();
     handshake::answer(&frozen.transport.0, &mut stream).await.unwrap();
 
+    tokio::select! {
+        () = caller.transport.falls_silent(&slow.identity.node) => panic!("it is only slow"),
+        () = caller.transport.falls_silent(&frozen.identity.node) => {}
+    }
     let error = timeout(Duration::from_secs(60), call).await.unwrap().unwrap().unwrap_err();
     assert!(error.to_string().contains("silent"), "{error}");
     assert!(!slow_call.is_finished());

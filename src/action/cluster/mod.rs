@@ -1,12 +1,14 @@
 //! Actions that report on and steer the cluster.
 
 mod health;
+mod nodes;
 mod reroute;
 mod settings;
 mod state;
 mod stats;
 
 pub(crate) use health::{ClusterHealth, Conditions, HealthReport};
+pub(crate) use nodes::{ListNodes, NodeList};
 pub(crate) use reroute::RerouteShards;
 pub(crate) use settings::{GetClusterSettings, PutClusterSettings};
 pub(crate) use state::{GetIdentity, GetState, StateView};

@@ -42,7 +42,7 @@ impl Action for GetStats {
             }
         }
         let asked = by_node.into_iter().map(|(node, shards)| async move {
-            let answers = context.transport.send(node, MeasureCopies(shards)).await;
+            let answers = context.cluster.call(node, MeasureCopies(shards)).await;
             let answers = answers.unwrap_or_default().into_iter();
             answers.map(|(shard, stats)| ((shard, node.clone()), stats)).collect::<Vec<_>>()
         });

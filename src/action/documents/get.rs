@@ -10,13 +10,14 @@ use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::action::copies::{self, CopyAddress, ReadFailure, ShardRead};
 use crate::action::{Access, Action, Context, Preference};
-use crate::cluster::{ClusterState, IndexState};
+use crate::cluster::{IndexState, ShardRouting};
 use crate::engine::Stamp;
 use crate::error::{Error, ErrorKind, Result};
 use crate::mapping::Parsed;
 use crate::search::SourceFilter;
-use crate::shard::{Found, ShardConfig, ShardId};
+use crate::shard::{Found, ShardConfig};
 use crate::transport::Request;
 use crate::wildcard;
 
@@ -87,13 +88,8 @@ impl Action for MultiGet {
 
         let answers = groups.into_iter().map(|((name, number), (places, selections))| {
             let (index, preference) = (&state.indices[name], &preference);
-            let request = ReadShard {
-                shard: index.shard_id(number),
-                selections: Arc::new(selections),
-                realtime,
-                refresh,
-            };
-            async move { (places, ask_copies(context, index, preference, request).await) }
+            let read = Read { selections: Arc::new(selections), realtime, refresh };
+            async move { (places, ask_copies(context, index, number, preference, read).await) }
         });
         for (places, answer) in join_all(answers).await {
             match answer {
@@ -113,41 +109,40 @@ impl Action for MultiGet {
 async fn ask_copies(
     context: &Context,
     index: &IndexState,
+    number: u32,
     preference: &Preference,
-    request: ReadShard,
+    read: Read,
 ) -> Result<Vec<Retrieval>> {
-    let number = request.shard.number;
-    let find = |state: &ClusterState| {
-        state.indices.get(&index.name).filter(|now| now.uuid == index.uuid).cloned()
-    };
     let opened = context.cluster.wait_for(OPENING_TIMEOUT, |state| {
-        find(state)
-            .is_none_or(|index| !index.shards[number as usize].is_opening())
-            .then(|| state.clone())
+        (!copies::routing(state, index, number).is_some_and(ShardRouting::is_opening)).then_some(())
     });
-    let state = opened.await.unwrap_or_else(|| context.cluster.state());
-    let index = find(&state).ok_or_else(|| Error::index_not_found(&index.name))?;
+    opened.await;
 
-    let mut failure = None;
-    for node in
-        preference.copies(&state, &index.shards[number as usize], context.cluster.local_node())?
-    {
-        match context.transport.send(&node, request.clone()).await {
-            Err(error) if error.status() >= 500 => failure = Some(error),
-            answer => return answer,
+    let ask = |node, copy| {
+        let request = ReadShard { copy, read: read.clone() };
+        async move { context.cluster.call(&node, request).await }
+    };
+    let answer = ShardRead { index, number, preference }.run(context, ask).await;
+    answer.map_err(|ReadFailure { node, error }| {
+        if node.is_none() || error.status() < 500 {
+            return error;
         }
-    }
-    let error = ErrorKind::NoShardAvailable
-        .because(format!("no copy of [{}][{number}] is available", index.name));
-    Err(failure.into_iter().fold(error.in_shard(&index.name, number), Error::caused_by))
+        let reason = format!("no copy of [{}][{number}] is available", index.name);
+        ErrorKind::NoShardAvailable.because(reason).in_shard(&index.name, number).caused_by(error)
+    })
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct ReadShard {
-    shard: ShardId,
+struct Read {
     selections: Arc<Vec<Selection>>,
     realtime: bool,
     refresh: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct ReadShard {
+    copy: CopyAddress,
+    read: Read,
 }
 
 impl Request for ReadShard {
@@ -156,7 +151,8 @@ impl Request for ReadShard {
 }
 
 pub(super) async fn read_shard(context: Context, request: ReadShard) -> Result<Vec<Retrieval>> {
-    let shard = context.cluster.local_shard(&request.shard)?;
+    let ReadShard { copy, read: request } = request;
+    let shard = copy.find(&context).await?;
     if request.refresh {
         shard.refresh().await?;
     }
@@ -175,8 +171,7 @@ pub(super) async fn read_shard(context: Context, request: ReadShard) -> Result<V
                     ));
                 }
                 let selected = found.map(|found| select(found, selection, &config)).transpose();
-                Ok(selected
-                    .map_err(|error| error.in_shard(&config.index_name, request.shard.number)))
+                Ok(selected.map_err(|error| error.in_shard(&config.index_name, copy.shard.number)))
             });
         results.collect()
     };

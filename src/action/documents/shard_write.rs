@@ -16,7 +16,7 @@ use crate::cluster::{ClusterState, IndexState, ShardRouting};
 use crate::engine::{RequestId, SeqNo};
 use crate::error::{Error, ErrorKind, Result};
 use crate::shard::{Outcome, Progress, ShardId, Write, Written};
-use crate::transport::{NodeId, Request};
+use crate::transport::{Lane, NodeId, Request};
 
 /// How long to wait for a newer cluster state before trying the same node again.
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
@@ -42,6 +42,7 @@ pub(super) struct ShardAnswer {
 
 impl Request for WriteShard {
     const NAME: &'static str = "documents/write_shard";
+    const LANE: Lane = Lane::Bulk;
     type Response = ShardAnswer;
 }
 

@@ -1,22 +1,26 @@
 //! Refresh, flush and force merge: one order that goes to every active copy of every shard.
 //!
 //! A replica that is not active has nothing to do, and counts towards the total only. A primary
-//! that is not active is a failure, since documents were left out.
+//! that is not active is a failure, since documents were left out. A refresh also goes to the
+//! replicas that are recovering, which may serve searches a moment later.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::join_all;
+use futures::future::{join, join_all};
 use serde::{Deserialize, Serialize};
 
+use crate::action::copies::{self, CopyAddress, NEWS_PATIENCE};
 use crate::action::{Access, Action, Context};
-use crate::cluster::{ClusterState, IndexExpression, IndexState, ShardRouting};
+use crate::cluster::{ClusterState, IndexExpression, IndexState, ShardCopy, ShardRouting};
 use crate::error::{Error, ErrorKind, Result};
-use crate::shard::{ForceMerge, ShardId};
-use crate::transport::Request;
+use crate::shard::ForceMerge;
+use crate::transport::{NodeId, Request};
 
 /// How long to wait for primaries that are being created or recovered.
 const OPENING_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a refresh waits for the replicas that do not count yet.
+const RECOVERING_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) enum Maintenance {
@@ -53,7 +57,7 @@ impl Action for Maintain {
         let state = opened.await.unwrap_or_else(|| context.cluster.state());
 
         let mut counts = ShardCounts::default();
-        let mut orders = Vec::new();
+        let (mut orders, mut extra_orders) = (Vec::new(), Vec::new());
         for index in still_present(&indices, &state) {
             for (number, shard) in (0..).zip(&index.shards) {
                 counts.total += shard.wanted_copies();
@@ -62,16 +66,21 @@ impl Action for Maintain {
                     let error = ErrorKind::ShardUnavailable.because(reason);
                     counts.failures.push(error.in_shard(&index.name, number));
                 }
-                for node in shard.active_copies() {
-                    let order = MaintainCopy { shard: index.shard_id(number), work: self.work };
-                    orders.push(async move {
-                        let outcome = context.transport.send(node, order).await;
-                        outcome.map_err(|error| error.in_shard(&index.name, number))
-                    });
+                for copy in shard.copies() {
+                    let Some(placement) = copy.placement() else { continue };
+                    let address = CopyAddress::new(&state, index.shard_id(number), placement);
+                    let order = MaintainCopy { copy: address, work: self.work };
+                    if let ShardCopy::Started(_) = copy {
+                        orders.push(order.send(context, index, &placement.node));
+                    } else if let Maintenance::Refresh = self.work {
+                        extra_orders.push(context.cluster.call(&placement.node, order));
+                    }
                 }
             }
         }
-        for outcome in join_all(orders).await {
+        let extra = tokio::time::timeout(RECOVERING_TIMEOUT, join_all(extra_orders));
+        let (outcomes, _) = join(join_all(orders), extra).await;
+        for outcome in outcomes.into_iter().flatten() {
             match outcome {
                 Ok(()) => counts.successful += 1,
                 Err(error) => counts.failures.push(error),
@@ -91,8 +100,32 @@ fn still_present<'a>(
 
 #[derive(Serialize, Deserialize)]
 struct MaintainCopy {
-    shard: ShardId,
+    copy: CopyAddress,
     work: Maintenance,
+}
+
+impl MaintainCopy {
+    /// `None` for a copy that turns out to have moved or left, with others in its place.
+    async fn send(
+        self,
+        context: &Context,
+        index: &IndexState,
+        node: &NodeId,
+    ) -> Option<Result<()>> {
+        let (copy, number) = (self.copy.clone(), self.copy.shard.number);
+        let Err(error) = context.cluster.call(node, self).await else {
+            return Some(Ok(()));
+        };
+        let is_replaced = |state: &Arc<ClusterState>| {
+            let shard = copies::routing(state, index, number);
+            match shard.filter(|_| error.may_pass()) {
+                Some(shard) if copy.is_among(shard) => None,
+                shard => Some(shard.is_some_and(|shard| shard.active_primary().is_some())),
+            }
+        };
+        let is_replaced = context.cluster.wait_for(NEWS_PATIENCE, is_replaced).await == Some(true);
+        (!is_replaced).then(|| Err(error.in_shard(&index.name, number)))
+    }
 }
 
 impl Request for MaintainCopy {
@@ -105,7 +138,7 @@ pub(crate) fn register_handlers(context: &Context) {
 }
 
 async fn maintain_copy(context: Context, order: MaintainCopy) -> Result<()> {
-    let shard = context.cluster.local_shard(&order.shard)?;
+    let shard = order.copy.find(&context).await?;
     match order.work {
         Maintenance::Refresh => shard.refresh().await,
         Maintenance::Flush => shard.flush().await,

@@ -8,11 +8,12 @@ use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use crate::action::Context;
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, ClusterState};
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::random;
 use crate::search::{Position, ShardSearch, ShardView};
 use crate::shard::ShardId;
+use crate::transport::NodeId;
 
 /// A view keeps merged segments on disk, and a scroll may keep its views for hours.
 const MAX_SCROLL_CONTEXTS: usize = 500;
@@ -25,6 +26,15 @@ const EXPIRY_INTERVAL: Duration = Duration::from_secs(5);
 /// Random, so that an id from before a restart, or a guessed one, finds nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct ContextId(u64);
+
+/// Who is going to come back for a context.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) enum Holder {
+    /// For the fetch phase. `incarnation` tells this run of the node from its next.
+    Coordinator { node: NodeId, incarnation: String },
+    /// For the next page of a scroll, through any node.
+    Client { keep_alive: Duration },
+}
 
 #[derive(Clone)]
 pub(super) struct SearchContext {
@@ -40,13 +50,22 @@ pub(super) struct SearchContext {
 
 struct Entry {
     context: SearchContext,
-    keep_alive: Duration,
+    holder: Holder,
     last_used: Instant,
 }
 
 impl Entry {
-    fn has_expired(&self, now: Instant) -> bool {
-        now.saturating_duration_since(self.last_used) > self.keep_alive
+    fn is_overdue(&self, state: &ClusterState, now: Instant) -> bool {
+        let keep_alive = match &self.holder {
+            Holder::Client { keep_alive } => *keep_alive,
+            Holder::Coordinator { node, incarnation } => match state.nodes.get(node) {
+                Some(known) if known.incarnation == *incarnation => FETCH_KEEP_ALIVE,
+                // It has most likely died, but a node that is cut off from the master still reads.
+                _ => EXPIRY_INTERVAL,
+            },
+        };
+        now.saturating_duration_since(self.last_used) > keep_alive
+            || state.index_by_uuid(&self.context.shard.index).is_none()
     }
 }
 
@@ -60,30 +79,23 @@ struct Tables {
 }
 
 impl OpenContexts {
-    /// Only a scroll has a `keep_alive`.
-    pub(super) fn open(
-        &self,
-        context: SearchContext,
-        keep_alive: Option<Duration>,
-    ) -> Result<ContextId> {
+    pub(super) fn open(&self, id: ContextId, context: SearchContext, holder: Holder) -> Result<()> {
         let mut tables = self.lock();
-        let table = match keep_alive {
-            Some(_) if tables.scrolls.len() >= MAX_SCROLL_CONTEXTS => {
+        let table = match holder {
+            Holder::Client { .. } if tables.scrolls.len() >= MAX_SCROLL_CONTEXTS => {
                 return Err(ErrorKind::TooManyScrolls.because(format!(
                     "this node has {MAX_SCROLL_CONTEXTS} scroll contexts open; clear each scroll when done with it"
                 )));
             }
-            None if tables.searches.len() >= MAX_CONTEXTS => {
+            Holder::Coordinator { .. } if tables.searches.len() >= MAX_CONTEXTS => {
                 return Err(ErrorKind::Overloaded
                     .because(format!("this node has {MAX_CONTEXTS} search contexts open")));
             }
-            Some(_) => &mut tables.scrolls,
-            None => &mut tables.searches,
+            Holder::Client { .. } => &mut tables.scrolls,
+            Holder::Coordinator { .. } => &mut tables.searches,
         };
-        let id = ContextId(random::below(u64::MAX));
-        let keep_alive = keep_alive.unwrap_or(FETCH_KEEP_ALIVE);
-        table.insert(id, Entry { context, keep_alive, last_used: Instant::now() });
-        Ok(id)
+        table.insert(id, Entry { context, holder, last_used: Instant::now() });
+        Ok(())
     }
 
     /// Closes a search's context, and returns it.
@@ -101,7 +113,9 @@ impl OpenContexts {
         let (mut tables, now) = (self.lock(), Instant::now());
         let entry = tables.scrolls.get_mut(&id).ok_or_else(|| id.missing())?;
         entry.last_used = now;
-        entry.keep_alive = keep_alive.unwrap_or(entry.keep_alive);
+        if let Some(keep_alive) = keep_alive {
+            entry.holder = Holder::Client { keep_alive };
+        }
         Ok(entry.context.clone())
     }
 
@@ -133,12 +147,8 @@ impl OpenContexts {
         let tables = self.lock();
         // Read under the lock, the state knows the index of every context.
         let (state, now) = (cluster.state(), Instant::now());
-        let is_deleted = |entry: &Entry| state.index_by_uuid(&entry.context.shard.index).is_none();
         let entries = tables.searches.iter().chain(&tables.scrolls);
-        entries
-            .filter(|(_, entry)| entry.has_expired(now) || is_deleted(entry))
-            .map(|(id, _)| *id)
-            .collect()
+        entries.filter(|(_, entry)| entry.is_overdue(&state, now)).map(|(id, _)| *id).collect()
     }
 
     fn lock(&self) -> MutexGuard<'_, Tables> {
@@ -147,13 +157,18 @@ impl OpenContexts {
 }
 
 impl ContextId {
+    pub fn generate() -> ContextId {
+        ContextId(random::below(u64::MAX))
+    }
+
     fn missing(self) -> Error {
         ErrorKind::SearchContextMissing
             .because(format!("No search context found for id [{}]", self.0))
     }
 }
 
-/// Closes the contexts that have gone unused for too long, and those of deleted indices.
+/// Closes the contexts that have gone unused for too long, and those of deleted indices and of
+/// coordinators that are gone.
 pub(super) async fn expire(context: Context) {
     loop {
         tokio::time::sleep(EXPIRY_INTERVAL).await;

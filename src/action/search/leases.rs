@@ -84,6 +84,6 @@ pub(super) async fn close(
         by_node.entry(node).or_default().push(id);
     }
     let send =
-        |(node, ids)| async move { context.transport.send(&node, CloseContexts::These(ids)).await };
+        |(node, ids)| async move { context.cluster.call(&node, CloseContexts::These(ids)).await };
     join_all(by_node.into_iter().map(send)).await
 }

@@ -6,8 +6,9 @@
 //!
 //! A shard that has hits keeps its view in a context on its node, so that the fetch reads what the
 //! query saw. A fetch closes the context, unless it belongs to a scroll. The coordinator holds a
-//! lease on every other one and gives it back when it is dropped, for whatever reason. A context
-//! whose coordinator has died expires.
+//! lease on every other one and gives it back when it is dropped, for whatever reason. It names a
+//! context before it asks for it, so even one whose reply is lost has a lease. A search's context
+//! is also closed when its coordinator leaves the cluster, and any context when it expires.
 
 mod contexts;
 mod leases;
@@ -23,6 +24,7 @@ use futures::{StreamExt, stream};
 use tokio::time::Instant;
 
 pub(super) use self::contexts::OpenContexts;
+use self::contexts::{ContextId, Holder};
 pub(super) use self::leases::Abandoned;
 use self::leases::Lease;
 use self::page::{Answer, Page};
@@ -30,8 +32,9 @@ pub(crate) use self::scroll::{ClearScroll, Scroll, ScrollId};
 use self::shard_requests::QueryShard;
 use self::targets::Target;
 pub(crate) use self::targets::Targets;
-use super::{Access, Action, Context};
-use crate::error::{Error, ErrorKind, Result};
+use super::copies::{ReadFailure, ShardRead};
+use super::{Access, Action, Context, Preference};
+use crate::error::{Error, Result};
 use crate::search::{FetchedDocument, ShardSearch, SortValue};
 use crate::transport::NodeId;
 
@@ -114,7 +117,16 @@ impl Action for Search {
         self.search.sort.reconcile(targets.iter().map(|target| &*target.index.mapping))?;
         let search = Arc::new(self.search);
 
-        let queries = targets.iter().map(|target| query(context, target, &search, self.keep_alive));
+        let holder = match self.keep_alive {
+            Some(keep_alive) => Holder::Client { keep_alive },
+            None => Holder::Coordinator {
+                node: context.cluster.local_node().clone(),
+                incarnation: context.cluster.local_incarnation().to_owned(),
+            },
+        };
+        let preference = &self.targets.preference;
+        let queries =
+            targets.iter().map(|target| query(context, target, preference, &search, &holder));
         let mut page = Page::new(started, concurrently(queries.collect()).await);
         let mut outcome = page.complete(context, &search).await?;
         if let (Ok(response), true) = (&mut outcome, search.is_scroll) {
@@ -124,37 +136,30 @@ impl Action for Search {
     }
 }
 
-/// Asks one copy after the other, until one answers or refuses in a way that all would.
 async fn query(
     context: &Context,
     target: &Target,
+    preference: &Preference,
     search: &Arc<ShardSearch>,
-    keep_alive: Option<Duration>,
+    holder: &Holder,
 ) -> Result<Answer, ShardFailure> {
     let (index, shard) = (&target.index.name, target.number);
-    let failed = |node: Option<&NodeId>, error: Error| ShardFailure {
-        index: index.clone(),
-        shard,
-        node: node.cloned(),
-        error,
-    };
-    let mut failure = None;
-    for node in &target.copies {
+    let ask = |node: NodeId, copy| async move {
+        let id = ContextId::generate();
+        let mut lease = Lease::new(context, node, id);
         let request =
-            QueryShard { shard: target.index.shard_id(shard), search: search.clone(), keep_alive };
-        match context.transport.send(node, request).await {
-            Ok(reply) => {
-                let lease = reply.context.map(|id| Lease::new(context, node.clone(), id));
-                return Ok(Answer { index: index.clone(), shard, hits: reply.hits, lease });
-            }
-            Err(error) if error.status() == 400 => return Err(failed(Some(node), error)),
-            Err(error) => failure = Some(failed(Some(node), error)),
+            QueryShard { copy, search: search.clone(), context: id, holder: holder.clone() };
+        let reply = context.cluster.call(&lease.node, request).await?;
+        if !reply.has_context {
+            lease.disown();
         }
-    }
-    Err(failure.unwrap_or_else(|| {
-        let error = ErrorKind::NoShardAvailable.because("the shard has no active copy");
-        failed(None, error.in_shard(index, shard))
-    }))
+        let lease = reply.has_context.then_some(lease);
+        Ok(Answer { index: index.clone(), shard, hits: reply.hits, lease })
+    };
+    let read = ShardRead { index: &target.index, number: shard, preference };
+    let failed =
+        |ReadFailure { node, error }| ShardFailure { index: index.clone(), shard, node, error };
+    read.run(context, ask).await.map_err(failed)
 }
 
 /// The results come in the order of `requests`.

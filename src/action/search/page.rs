@@ -148,7 +148,7 @@ impl Answer {
             resume: search.is_scroll.then(|| ranked.position(last)),
         };
         let documents =
-            context.transport.send(&lease.node, request).await.map_err(|error| ShardFailure {
+            context.cluster.call(&lease.node, request).await.map_err(|error| ShardFailure {
                 index: self.index.clone(),
                 shard: self.shard,
                 node: Some(lease.node.clone()),

@@ -96,8 +96,8 @@ impl ScrolledShard {
     ) -> Result<(Answer, Arc<ShardSearch>), ShardFailure> {
         let (index, shard, node) = (self.index.clone(), self.shard, self.node.clone());
         match context
-            .transport
-            .send(&node, ContinueScroll { context: self.context, keep_alive })
+            .cluster
+            .call(&node, ContinueScroll { context: self.context, keep_alive })
             .await
         {
             Ok(reply) => {
@@ -131,7 +131,7 @@ impl Action for ClearScroll {
                 let requests = state
                     .nodes
                     .keys()
-                    .map(|node| context.transport.send(node, CloseContexts::AllScrolls));
+                    .map(|node| context.cluster.call(node, CloseContexts::AllScrolls));
                 concurrently(requests.collect()).await
             }
             ClearScroll::These(ids) => {

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::contexts::{ContextId, SearchContext};
+use super::contexts::{ContextId, Holder, SearchContext};
 use crate::action::Context;
+use crate::action::copies::CopyAddress;
 use crate::error::Result;
 use crate::search::{DocNumber, FetchedDocument, Position, ShardHits, ShardSearch, ShardView};
-use crate::shard::ShardId;
 use crate::transport::Request;
 
 pub(super) fn register(context: &Context) {
@@ -21,17 +21,18 @@ pub(super) fn register(context: &Context) {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct QueryShard {
-    pub shard: ShardId,
+    pub copy: CopyAddress,
     pub search: Arc<ShardSearch>,
-    /// Opens a scroll.
-    pub keep_alive: Option<Duration>,
+    /// What to call the context, if one is needed.
+    pub context: ContextId,
+    pub holder: Holder,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Queried {
     pub hits: ShardHits,
-    /// `None` if there is nothing to come back for.
-    pub context: Option<ContextId>,
+    /// False if there is nothing to come back for.
+    pub has_context: bool,
 }
 
 impl Request for QueryShard {
@@ -39,11 +40,9 @@ impl Request for QueryShard {
     type Response = Queried;
 }
 
-async fn query(
-    context: Context,
-    QueryShard { shard, search, keep_alive }: QueryShard,
-) -> Result<Queried> {
-    let copy = context.cluster.local_shard(&shard)?;
+async fn query(context: Context, request: QueryShard) -> Result<Queried> {
+    let QueryShard { copy: address, search, context: id, holder } = request;
+    let copy = address.find(&context).await?;
     let snapshot = copy.snapshot()?;
     let config = copy.config();
     let index = config.index_name.clone();
@@ -52,19 +51,20 @@ async fn query(
     let job = (view.clone(), search.clone());
     let hits = context.pools.search.run(move || job.0.query(&job.1, None)).await;
     let hits = hits.map_err(|error| error.in_index(&index))?;
-    if hits.ranked.is_empty() && keep_alive.is_none() {
-        return Ok(Queried { hits, context: None });
+    if hits.ranked.is_empty() && !search.is_scroll {
+        return Ok(Queried { hits, has_context: false });
     }
     // After the last `await`, so that a cancelled request leaves nothing open.
     let open = SearchContext {
-        shard,
+        shard: address.shard,
         view,
         search,
         total: hits.total,
         max_score: hits.max_score,
         resume: None,
     };
-    Ok(Queried { hits, context: Some(context.open_searches.open(open, keep_alive)?) })
+    context.open_searches.open(id, open, holder)?;
+    Ok(Queried { hits, has_context: true })
 }
 
 #[derive(Serialize, Deserialize)]

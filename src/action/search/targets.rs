@@ -1,4 +1,4 @@
-//! Which shards a search visits, and where their copies are.
+//! Which shards a search visits.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -22,8 +22,6 @@ pub(crate) struct Targets {
 pub(super) struct Target {
     pub index: Arc<IndexState>,
     pub number: u32,
-    /// In the order to try them.
-    pub copies: Vec<NodeId>,
 }
 
 impl Targets {
@@ -46,9 +44,10 @@ impl Targets {
                 if (routed.is_empty() || routed.contains(&number))
                     && self.preference.includes_shard(number)
                 {
-                    let copies = self.preference.copies(state, shard, local);
-                    let copies = copies.map_err(|error| error.in_shard(&index.name, number))?;
-                    targets.push(Target { index: index.clone(), number, copies });
+                    // A preference that rules out every copy is a mistake in the request.
+                    let copies = self.preference.copies(state, shard, local, 0);
+                    copies.map_err(|error| error.in_shard(&index.name, number))?;
+                    targets.push(Target { index: index.clone(), number });
                 }
             }
         }
@@ -61,7 +60,6 @@ impl Target {
     /// A primary that has failed before is not waited for: it may well fail again.
     fn is_opening(&self) -> bool {
         match &self.index.shards[self.number as usize].primary {
-            _ if !self.copies.is_empty() => false,
             ShardCopy::Initializing(_, vacancy) => vacancy.failures == 0,
             ShardCopy::Unassigned(vacancy) => vacancy.reason == VacancyReason::IndexCreated,
             ShardCopy::Started(_) => false,

@@ -1,7 +1,9 @@
 //! The `_cat` APIs: tables for people at a terminal.
 
 mod allocation;
+mod health;
 mod indices;
+mod nodes;
 mod shards;
 mod table;
 
@@ -14,6 +16,9 @@ use crate::error::Result;
 pub(super) fn add_routes(routes: &mut Routes) {
     routes.add(&["GET"], &["/_cat/allocation", "/_cat/allocation/{node_id}"], allocation::get);
     routes.add(&["GET"], &["/_cat/indices", "/_cat/indices/{index}"], indices::get);
+    routes.add(&["GET"], &["/_cat/health"], health::get);
+    routes.add(&["GET"], &["/_cat/master", "/_cat/cluster_manager"], nodes::master);
+    routes.add(&["GET"], &["/_cat/nodes"], nodes::all);
     routes.add(&["GET"], &["/_cat/shards", "/_cat/shards/{index}"], shards::get);
 }
 

@@ -132,6 +132,11 @@ impl<Row> Table<Row> {
         }
     }
 
+    /// Leaves out the columns that are shown under these names.
+    pub fn omit(&mut self, names: &[&str]) {
+        self.columns.retain(|(name, _)| !names.contains(&name.as_str()));
+    }
+
     /// The list of columns, if that was asked for in place of the table.
     pub fn help(&self) -> Option<Reply> {
         let lines = self.all_columns.iter().map(|column| {

@@ -68,10 +68,6 @@ fn check_priority(text: &str) -> Result<(), String> {
 
 fn cluster_json(report: &HealthReport, level: Level) -> Value {
     let total = &report.total;
-    let active_percent = match total.copies() {
-        0 => 100.0,
-        copies => 100.0 * total.active as f64 / copies as f64,
-    };
     let mut answer = json!({
         "cluster_name": report.cluster_name,
         "status": total.status.name(),
@@ -86,7 +82,7 @@ fn cluster_json(report: &HealthReport, level: Level) -> Value {
     // The state says which nodes hold a shard, so allocation never has to ask them.
     answer["number_of_in_flight_fetch"] = 0.into();
     answer["task_max_waiting_in_queue_millis"] = (report.backlog.age.as_millis() as u64).into();
-    answer["active_shards_percent_as_number"] = active_percent.into();
+    answer["active_shards_percent_as_number"] = total.active_percent().into();
     if level != Level::Cluster {
         let indices = report.indices.iter();
         answer["indices"] = indices.map(|index| (&*index.name, index_json(index, level))).collect();

@@ -2,6 +2,7 @@
 
 mod explain;
 mod health;
+mod nodes;
 mod reroute;
 mod root;
 mod settings;
@@ -9,10 +10,12 @@ mod state;
 
 use jiff::Timestamp;
 
+pub(super) use self::root::API_VERSION;
 use super::Routes;
 
 pub(super) fn add_routes(routes: &mut Routes) {
     routes.add(&["GET", "HEAD"], &["/"], root::get);
+    routes.add(&["GET"], &["/_nodes", "/_nodes/{nodes}", "/_nodes/{nodes}/{metric}"], nodes::get);
     routes.add(&["GET"], &["/_cluster/health", "/_cluster/health/{index}"], health::get);
     let state = ["/_cluster/state", "/_cluster/state/{metric}", "/_cluster/state/{metric}/{index}"];
     routes.add(&["GET"], &state, state::get);

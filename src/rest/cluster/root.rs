@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::rest::{Call, Reply};
 
 /// The release of Elasticsearch whose API Keelson speaks.
-pub(super) const API_VERSION: &str = "8.19.0";
+pub(in crate::rest) const API_VERSION: &str = "8.19.0";
 
 pub(super) async fn get(call: Call) -> Result<Reply> {
     let identity = call.run(GetIdentity).await?;

@@ -1,0 +1,90 @@
+//! `GET /_cat/health`.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::table::{Cell, Column, Table};
+use crate::action::cluster::{ClusterHealth, Conditions, HealthReport};
+use crate::cluster::ExpressionOptions;
+use crate::error::Result;
+use crate::platform::clock;
+use crate::rest::indices::{expression, master_timeout};
+use crate::rest::{Call, Reply};
+
+struct Row {
+    now: Timestamp,
+    report: HealthReport,
+}
+
+const COLUMNS: &[Column<Row>] = &[
+    Column::shown("epoch,t,time", "seconds since 1970", |row| Cell::Number(row.now.as_second())),
+    Column::shown("timestamp,ts,hms,hhmmss", "time of day in UTC", |row| {
+        Cell::text(row.now.strftime("%H:%M:%S"))
+    }),
+    Column::shown("cluster,cl", "name of the cluster", |row| Cell::text(&row.report.cluster_name)),
+    Column::shown("status,st", "green, yellow or red", |row| {
+        Cell::text(row.report.total.status.name())
+    }),
+    Column::shown("node.total,nt,nodeTotal", "all nodes", |row| Cell::count(row.report.nodes)),
+    Column::shown("node.data,nd,nodeData", "nodes that hold data", |row| {
+        Cell::count(row.report.data_nodes)
+    }),
+    Column::shown("shards,sh,shards.total,shardsTotal", "active copies", |row| {
+        Cell::count(row.report.total.active)
+    }),
+    Column::shown("pri,p,shards.primary,shardsPrimary", "active primaries", |row| {
+        Cell::count(row.report.total.active_primaries)
+    }),
+    Column::shown("relo,r,shards.relocating,shardsRelocating", "copies that are moving", |row| {
+        Cell::count(row.report.total.relocating)
+    }),
+    Column::shown(
+        "init,i,shards.initializing,shardsInitializing",
+        "copies that are starting",
+        |row| Cell::count(row.report.total.initializing),
+    ),
+    Column::shown(
+        "unassign,u,shards.unassigned,shardsUnassigned",
+        "copies without a node",
+        |row| Cell::count(row.report.total.unassigned),
+    ),
+    Column::shown("unassign.pri,up,shards.unassigned.primary", "primaries without a node", |row| {
+        Cell::count(row.report.total.unassigned_primaries)
+    }),
+    Column::shown("pending_tasks,pt,pendingTasks", "changes that wait for the master", |row| {
+        Cell::count(row.report.backlog.tasks)
+    }),
+    Column::shown("max_task_wait_time,mtwt,maxTaskWaitTime", "the longest such wait", |row| {
+        let backlog = &row.report.backlog;
+        if backlog.tasks == 0 { Cell::text("-") } else { Cell::Time(backlog.age) }
+    }),
+    Column::shown(
+        "active_shards_percent,asp,activeShardsPercent",
+        "share of active copies",
+        |row| Cell::Text(format!("{:.1}%", row.report.total.active_percent())),
+    ),
+];
+
+pub(super) async fn get(mut call: Call) -> Result<Reply> {
+    let prefers_json = call.prefers_json();
+    let mut table = Table::take(&mut call.params, prefers_json, COLUMNS)?;
+    if call.params.flag("ts")? == Some(false) {
+        table.omit(&["epoch", "timestamp"]);
+    }
+    let with_hidden = ExpressionOptions { expand_hidden: true, ..ExpressionOptions::default() };
+    let request = ClusterHealth {
+        master_timeout: master_timeout(&mut call.params)?,
+        indices: expression(&mut call, with_hidden)?,
+        conditions: Conditions::default(),
+        after_tasks: false,
+        timeout: Duration::ZERO,
+    };
+    if let Some(help) = table.help() {
+        return call.refuse_leftovers().map(|()| help);
+    }
+
+    let report = call.run(request).await?;
+    let now = Timestamp::from_millisecond(clock::now_millis()).unwrap_or_default();
+    Ok(table.reply(vec![Row { now, report }]))
+}
