@@ -16,11 +16,15 @@ Settings:
   path.data                         The data folder [default: data]
   path.repo                         Folders that may hold snapshot repositories
   network.host                      The IP address to listen on [default: 127.0.0.1]
+  network.publish_host              The IP address that other nodes use [default: network.host]
   http.port                         The REST API's port; 0 takes a free one [default: 9200]
   transport.port                    The port for other nodes; 0 takes a free one [default: 9300]
   node.name                         [default: the start of the node's id]
+  node.roles                        Any of master, voting_only and data [default: master,data]
   node.attr.<name>                  A label for this node
   cluster.name                      [default: keelson]
+  cluster.initial_master_nodes      The names of the nodes that found a new cluster
+  discovery.seed_hosts              Other nodes' transport addresses, as host or host:port
   discovery.type                    single-node or multi-node
   action.destructive_requires_name  Refuse to delete indices by wildcard [default: true]";
 

@@ -17,6 +17,8 @@ use crate::transport::{Identity, Transport};
 
 /// How long a stop waits for the requests in progress.
 const STOP_PATIENCE: Duration = Duration::from_secs(10);
+/// Before the node leaves. A request for a shard that has no other copy can finish only then.
+const EARLY_PATIENCE: Duration = Duration::from_millis(500);
 const DEFAULT_NAME_LENGTH: usize = 7;
 
 /// A running node. Dropping it is like a crash, which loses nothing that was acknowledged.
@@ -60,6 +62,7 @@ impl Node {
                 roles: settings.roles,
                 attributes: settings.attributes.clone(),
             },
+            discovery: settings.discovery.clone(),
             transport: transport.clone(),
             pools: pools.clone(),
             state_folder: data.cluster,
@@ -90,10 +93,18 @@ impl Node {
         })
     }
 
-    /// Lets the requests in progress finish, flushes and closes the shards, and frees the data folder.
+    /// Hands over to the other nodes, lets the requests in progress finish, flushes and closes the
+    /// shards, and frees the data folder.
     pub async fn stop(self) {
         tracing::info!("stopping");
-        self.http.stop(STOP_PATIENCE).await;
+        self.http.drain(EARLY_PATIENCE).await;
+        self.cluster.leave().await;
+        tokio::select! {
+            biased;
+            () = self.http.drain(STOP_PATIENCE) => {}
+            () = self.cluster.wait_until_abandoned() => {}
+        }
+        self.http.stop().await;
         self.background.stop().await;
         self.cluster.stop().await;
         self.transport.stop().await;
@@ -110,6 +121,7 @@ impl Drop for Node {
     }
 }
 
+/// Also returns the address that others should use.
 async fn listen(
     settings: &NodeSettings,
     setting: &str,
@@ -121,6 +133,6 @@ async fn listen(
             "cannot listen on {address}, as set by [network.host] and [{setting}]: {error}"
         ))
     })?;
-    let bound = listener.local_addr()?;
-    Ok((listener, bound))
+    let published = SocketAddr::new(settings.published_host(), listener.local_addr()?.port());
+    Ok((listener, published))
 }

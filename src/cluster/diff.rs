@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::membership::Voting;
 use super::state::{ClusterState, IndexState, NodeInfo, ShardRouting, Tombstone};
 use crate::error::{ErrorKind, Result};
 use crate::settings::ClusterSettings;
@@ -13,6 +14,9 @@ use crate::transport::NodeId;
 
 /// A node that misses more deletions than this keeps the folders of the oldest.
 pub(super) const MAX_TOMBSTONES: usize = 5_000;
+/// A task is sent again as soon as there is a new master, long before this many others follow it.
+const MAX_RECENT_TASKS: usize = 4_096;
+const MAX_SMALL_SHARDS: usize = 64;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Diff {
@@ -20,6 +24,8 @@ pub(super) struct Diff {
     cluster: Option<ClusterChange>,
     settings: Option<Arc<ClusterSettings>>,
     indices: BTreeMap<Arc<str>, IndexChange>,
+    /// The ids of the tasks that made the change.
+    tasks: Vec<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -27,6 +33,7 @@ struct ClusterChange {
     uuid: Option<Arc<str>>,
     master: Option<NodeId>,
     nodes: BTreeMap<NodeId, NodeInfo>,
+    voting: Voting,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -40,13 +47,24 @@ enum IndexChange {
 impl Diff {
     pub fn between(base: &ClusterState, next: &ClusterState) -> Diff {
         // Names every field, so that a new one can't be left out by mistake.
-        let ClusterState { uuid, master, nodes, settings, indices, version: _, graveyard: _ } =
-            next;
-        let is_same = (uuid, master, nodes) == (&base.uuid, &base.master, &base.nodes);
+        let ClusterState {
+            uuid,
+            master,
+            nodes,
+            voting,
+            settings,
+            indices,
+            recent_tasks,
+            version: _,
+            graveyard: _,
+        } = next;
+        let is_same =
+            (uuid, master, nodes, voting) == (&base.uuid, &base.master, &base.nodes, &base.voting);
         let cluster = (!is_same).then(|| ClusterChange {
             uuid: uuid.clone(),
             master: master.clone(),
             nodes: nodes.clone(),
+            voting: voting.clone(),
         });
         let settings = (*settings != base.settings).then(|| settings.clone());
         let removed = base.indices.keys().filter(|name| !indices.contains_key(*name));
@@ -59,11 +77,28 @@ impl Diff {
             cluster,
             settings,
             indices: removed.chain(changed).collect(),
+            tasks: recent_tasks.iter().skip(base.recent_tasks.len()).copied().collect(),
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.cluster.is_none() && self.settings.is_none() && self.indices.is_empty()
+        self.cluster.is_none()
+            && self.settings.is_none()
+            && self.indices.is_empty()
+            && self.tasks.is_empty()
+    }
+
+    /// Whether sending this could hold up other messages for long.
+    pub fn is_large(&self) -> bool {
+        let mut shards = 0;
+        for change in self.indices.values() {
+            match change {
+                IndexChange::Removed => {}
+                IndexChange::Replaced(_) => return true,
+                IndexChange::Rerouted(rerouted) => shards += rerouted.len(),
+            }
+        }
+        shards > MAX_SMALL_SHARDS
     }
 
     /// Catches a value that could be stored but not read again. Once committed, it would keep
@@ -81,10 +116,15 @@ impl Diff {
             return None;
         }
         let mut next = ClusterState { version: base.version + 1, ..base.clone() };
-        if let Some(ClusterChange { uuid, master, nodes }) = self.cluster {
-            next = ClusterState { uuid, master, nodes, ..next };
+        if let Some(ClusterChange { uuid, master, nodes, voting }) = self.cluster {
+            next = ClusterState { uuid, master, nodes, voting, ..next };
         }
         next.settings = self.settings.unwrap_or(next.settings);
+        if !self.tasks.is_empty() {
+            let recent = Arc::make_mut(&mut next.recent_tasks);
+            recent.extend(self.tasks);
+            recent.drain(..recent.len().saturating_sub(MAX_RECENT_TASKS));
+        }
         for (name, change) in self.indices {
             let deleted = match change {
                 IndexChange::Removed => next.indices.remove(&name),

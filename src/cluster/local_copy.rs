@@ -277,7 +277,7 @@ impl Keeper {
             return;
         }
         // Everything is in the translog already. The flush only spares the next start a replay.
-        if self.cluster.copies.stopping.is_cancelled()
+        if self.cluster.is_leaving()
             && let Err(error) = shard.flush().await
         {
             self.log_failure(&error, "cannot flush a shard");

@@ -2,53 +2,47 @@
 //!
 //! While its node leads Raft, it takes all the tasks that are waiting, applies them to a copy of
 //! the state, allocates shards, and commits the difference. Only then are the tasks answered.
-//!
-//! A disk error ends Raft for good, as what it holds in memory may not be what is stored. The
-//! master then refuses tasks, and opens Raft anew from the disk until that works.
+//! A batch that changes nothing still asks a quorum whether this node leads, since its answers
+//! rest on the state being the latest.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::Instant;
-use tokio_util::sync::CancellationToken;
 
+use super::ClusterState;
 use super::allocation::{self, Retries};
 use super::diff::Diff;
 use super::raft::{Raft, RaftSetup};
-use super::{ClusterSetup, ClusterState, NodeInfo, backoff, tasks};
 use crate::error::{Error, ErrorKind, Result};
-use crate::platform::Background;
-use crate::transport::Request;
+use crate::platform::Pool;
 
 const MAX_WAITING_TASKS: usize = 10_000;
 const MAX_BATCH: usize = 256;
-const LONGEST_REOPEN_PAUSE: Duration = Duration::from_secs(5);
 
 /// A change to the cluster state. Each type must be passed to [`super::Cluster::register`].
-pub(crate) trait MasterTask: Serialize + DeserializeOwned + Send + 'static {
+pub(crate) trait MasterTask: Clone + Serialize + DeserializeOwned + Send + 'static {
     const NAME: &'static str;
 
     /// Runs on the master. After an error, whatever it did to `state` is discarded.
     fn apply(self, state: &mut ClusterState) -> Result<()>;
 }
 
-/// A task on its way to the master. The answer is a version of the state that shows its result.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Submit<T>(pub T);
-
-impl<T: MasterTask> Request for Submit<T> {
-    const NAME: &'static str = T::NAME;
-    type Response = u64;
-}
-
 pub(super) type Change = Box<dyn FnOnce(&mut ClusterState) -> Result<()> + Send>;
 
 struct WaitingTask {
     change: Change,
-    answer: oneshot::Sender<Result<u64>>,
+    answer: Option<oneshot::Sender<Result<u64>>>,
+}
+
+impl WaitingTask {
+    fn is_withdrawn(&self) -> bool {
+        self.answer.as_ref().is_some_and(oneshot::Sender::is_closed)
+    }
 }
 
 #[derive(Clone)]
@@ -64,20 +58,30 @@ pub(crate) struct Backlog {
 }
 
 impl TaskQueue {
-    /// Dropping the future withdraws a task that the master has not begun.
-    pub async fn run(self, task: impl MasterTask) -> Result<u64> {
-        let stopping = || ErrorKind::NodeClosed.because("the master is stopping");
+    /// Returns a version of the state that shows the change. Dropping the future withdraws a change
+    /// that the master has not begun.
+    pub async fn run(&self, change: Change) -> Result<u64> {
         let (answer, answered) = oneshot::channel();
-        let change = Box::new(|state: &mut ClusterState| task.apply(state));
+        self.push(WaitingTask { change, answer: Some(answer) })?;
+        answered.await.map_err(|_| ErrorKind::NoMaster.because("the master has stepped down"))?
+    }
+
+    /// For a caller that will ask again if nothing comes of it.
+    pub fn post(&self, change: Change) {
+        let _ = self.push(WaitingTask { change, answer: None });
+    }
+
+    fn push(&self, task: WaitingTask) -> Result<()> {
         if self.backlog().tasks == 0 {
             self.last_empty.send_replace(Instant::now());
         }
-        self.sender.try_send(WaitingTask { change, answer }).map_err(|error| match error {
-            mpsc::error::TrySendError::Closed(_) => stopping(),
+        self.sender.try_send(task).map_err(|error| match error {
+            mpsc::error::TrySendError::Closed(_) => {
+                ErrorKind::NodeClosed.because("the master is stopping")
+            }
             mpsc::error::TrySendError::Full(_) => ErrorKind::Overloaded
                 .because(format!("{MAX_WAITING_TASKS} tasks are waiting for the master")),
-        })?;
-        answered.await.map_err(|_| stopping())?
+        })
     }
 
     pub fn backlog(&self) -> Backlog {
@@ -87,141 +91,52 @@ impl TaskQueue {
     }
 }
 
-/// The handle of the master's task.
+/// The other end of the [`TaskQueue`].
 pub(super) struct Master {
-    storage_failure: watch::Receiver<Option<Error>>,
-    stopping: CancellationToken,
-    background: Background,
+    queue: mpsc::Receiver<WaitingTask>,
+    committed: watch::Receiver<Arc<ClusterState>>,
+    pool: Pool,
 }
 
 impl Master {
-    pub async fn start(
-        setup: &ClusterSetup,
-        committed: watch::Sender<Arc<ClusterState>>,
-    ) -> Result<(Master, TaskQueue)> {
-        let raft_setup = RaftSetup {
-            node: setup.transport.local_node().clone(),
-            folder: setup.state_folder.clone(),
-            pool: setup.pools.disk.clone(),
-            committed,
-        };
-        let raft = Raft::open(&raft_setup).await?;
+    pub fn new(setup: &RaftSetup) -> (Master, TaskQueue) {
         let (sender, queue) = mpsc::channel(MAX_WAITING_TASKS);
-        let worker = Worker {
-            local: setup.local.clone(),
-            raft_setup,
-            queue,
-            storage_failure: watch::Sender::default(),
-        };
-        let master = Master {
-            storage_failure: worker.storage_failure.subscribe(),
-            stopping: CancellationToken::new(),
-            background: Background::default(),
-        };
-        master.background.spawn(worker.run(raft, master.stopping.clone()));
-        Ok((master, TaskQueue { sender, last_empty: watch::Sender::new(Instant::now()) }))
+        let master =
+            Master { queue, committed: setup.committed.subscribe(), pool: setup.pool.clone() };
+        (master, TaskQueue { sender, last_empty: watch::Sender::new(Instant::now()) })
     }
 
-    /// Why this node cannot store the cluster state at present.
-    pub fn storage_failure(&self) -> Option<Error> {
-        self.storage_failure.borrow().clone()
-    }
-
-    pub async fn stop(&self) {
-        self.stopping.cancel();
-        self.background.join().await;
-    }
-
-    pub fn cancel(&self) {
-        self.background.cancel();
-    }
-}
-
-struct Worker {
-    local: NodeInfo,
-    raft_setup: RaftSetup,
-    queue: mpsc::Receiver<WaitingTask>,
-    storage_failure: watch::Sender<Option<Error>>,
-}
-
-impl Worker {
-    async fn run(mut self, raft: Raft, stopping: CancellationToken) {
-        let mut opened = Ok(raft);
-        let mut failures = 0;
-        loop {
-            let error = match opened {
-                Ok(raft) => {
-                    let since = Instant::now();
-                    let failure = stopping.run_until_cancelled(self.serve(&raft)).await;
-                    raft.close().await;
-                    if since.elapsed() > LONGEST_REOPEN_PAUSE {
-                        failures = 0;
-                    }
-                    let Some(error) = failure else { return };
-                    error
-                }
-                Err(error) => error,
-            };
-            failures += 1;
-            let pause = backoff::pause_after(failures, LONGEST_REOPEN_PAUSE);
-            tracing::error!(error = ?error.to_string(), retry_in = ?pause, "cannot store the cluster state");
-            self.storage_failure.send_replace(Some(error.clone()));
-            let refusing = tokio::time::timeout(pause, self.refuse_tasks(error));
-            if stopping.run_until_cancelled(refusing).await.is_none() {
-                return;
-            }
-            opened = Raft::open(&self.raft_setup).await;
-        }
-    }
-
-    async fn refuse_tasks(&mut self, cause: Error) {
-        let reason = "the cluster state cannot change until the master is able to store it";
-        let refusal = ErrorKind::ClusterBlock.because(reason).caused_by(cause);
+    /// Answers every task with `refusal`, and never returns.
+    pub async fn refuse_tasks(&mut self, refusal: Error) {
         while let Some(task) = self.queue.recv().await {
-            let _ = task.answer.send(Err(refusal.clone()));
-        }
-    }
-
-    /// Acts as master whenever this node leads, until Raft fails.
-    async fn serve(&mut self, raft: &Raft) -> Error {
-        loop {
-            if let Err(failure) = raft.wait_until_leading().await {
-                return failure;
-            }
-            if let Err(error) = self.lead(raft).await {
-                tracing::debug!(%error, "no longer the master");
+            if let Some(answer) = task.answer {
+                let _ = answer.send(Err(refusal.clone()));
             }
         }
+        std::future::pending().await
     }
 
-    async fn lead(&mut self, raft: &Raft) -> Result<()> {
-        let (id, local) = (self.raft_setup.node.clone(), self.local.clone());
-        let take_office: Change = Box::new(move |state| {
-            tasks::take_office(state, &id, &local);
-            Ok(())
-        });
+    /// Commits `take_office`, and then tasks until a commit fails.
+    pub async fn serve(&mut self, raft: &Raft, take_office: Change) -> Result<Infallible> {
         let mut retries = Retries::default();
         let mut allocated_at = Instant::now();
         self.commit(raft, vec![take_office], &retries, allocated_at).await?;
-        if self.storage_failure.send_replace(None).is_some() {
-            tracing::info!("the cluster state can be stored again");
-        }
         loop {
             retries.update(&self.committed(), Instant::now());
             let mut batch = Vec::new();
             tokio::select! {
                 biased;
-                () = raft.wait_until_deposed() => return Ok(()),
                 1.. = self.queue.recv_many(&mut batch, MAX_BATCH) => {}
                 () = sleep_until(retries.next_due(allocated_at)) => {}
             }
-            let wanted = batch.into_iter().filter(|task| !task.answer.is_closed());
+            let wanted = batch.into_iter().filter(|task| !task.is_withdrawn());
             let (changes, answers): (Vec<_>, Vec<_>) =
                 wanted.map(|task| (task.change, task.answer)).unzip();
             allocated_at = Instant::now();
             let outcomes = self.commit(raft, changes, &retries, allocated_at).await;
             let version = self.committed().version;
             for (position, answer) in answers.into_iter().enumerate() {
+                let Some(answer) = answer else { continue };
                 // Even a refusal may rest on an earlier task of the batch, so it stands or falls with it.
                 let outcome = outcomes.as_ref().map_err(Error::clone);
                 let outcome = outcome.and_then(|outcomes| outcomes[position].clone());
@@ -240,17 +155,23 @@ impl Worker {
         now: Instant,
     ) -> Result<Vec<Result<()>>> {
         let (base, retries) = (self.committed(), retries.clone());
+        let base_version = base.version;
         // Not on a pool for computing, where a full load of writes or searches would hold it up.
-        let planned = self.raft_setup.pool.run(move || Ok(plan(&base, changes, &retries, now)));
+        let planned = self.pool.run(move || Ok(plan(&base, changes, &retries, now)));
         let (diff, outcomes) = planned.await?;
         if !diff.is_empty() {
             raft.commit(diff).await?;
+            return Ok(outcomes);
+        }
+        raft.confirm_lead().await?;
+        if self.committed().version != base_version {
+            return Err(ErrorKind::NoMaster.because("the cluster state has changed meanwhile"));
         }
         Ok(outcomes)
     }
 
     fn committed(&self) -> Arc<ClusterState> {
-        self.raft_setup.committed.borrow().clone()
+        self.committed.borrow().clone()
     }
 }
 

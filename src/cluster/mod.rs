@@ -8,7 +8,8 @@
 //!
 //! Every change is a [`MasterTask`]. The master applies tasks to its copy of the state, allocates
 //! shards, and commits the difference through Raft. Each node's applier brings the node's shards
-//! in line with a committed state, and only then shows that state to the rest of the node.
+//! in line with a committed state, and only then shows that state to the rest of the node. Which
+//! nodes there are, and which is the master, is up to [`membership`].
 
 mod allocation;
 mod applier;
@@ -21,10 +22,12 @@ mod index_name;
 mod indices;
 mod local_copy;
 mod master;
+mod membership;
 mod raft;
 mod routing;
 mod settings;
 mod state;
+mod submit;
 mod tasks;
 #[cfg(test)]
 mod tests;
@@ -42,20 +45,23 @@ pub(crate) use self::health::{Health, HealthStatus};
 pub(crate) use self::indices::{AddIndex, ChangeSettings, MergeMappings, RemoveIndices};
 use self::local_copy::LocalCopies;
 pub(crate) use self::master::{Backlog, MasterTask};
-use self::master::{Master, Submit, TaskQueue};
+use self::membership::Member;
+pub(crate) use self::membership::{ClearExclusions, ExcludeVoters};
 pub(crate) use self::raft::create_storage;
 pub(crate) use self::settings::ChangeClusterSettings;
 pub(crate) use self::state::{
     ClusterState, IndexState, NodeInfo, Placement, ShardCopy, ShardRouting, Vacancy, VacancyReason,
 };
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::platform::{Background, Folder, Pools};
+use crate::settings::DiscoverySettings;
 use crate::shard::{Shard, ShardId};
 use crate::transport::{NodeId, Transport};
 
 /// What a node brings to its cluster.
 pub(crate) struct ClusterSetup {
     pub local: NodeInfo,
+    pub discovery: DiscoverySettings,
     pub transport: Arc<Transport>,
     pub pools: Pools,
     /// Made by [`create_storage`].
@@ -68,41 +74,37 @@ pub(crate) struct Cluster {
     local: NodeInfo,
     transport: Arc<Transport>,
     applied: watch::Sender<Arc<ClusterState>>,
-    tasks: TaskQueue,
     copies: LocalCopies,
-    master: Master,
+    member: Arc<Member>,
     background: Background,
 }
 
 impl Cluster {
     /// Reads the stored state, and returns while the node joins and its shards recover.
     pub async fn start(setup: ClusterSetup) -> Result<Arc<Cluster>> {
-        let (committed, commits) = watch::channel(Arc::default());
-        let (master, tasks) = Master::start(&setup, committed).await?;
+        let member = Member::start(&setup).await?;
         let cluster = Arc::new(Cluster {
             local: setup.local,
             transport: setup.transport,
             applied: watch::Sender::default(),
-            tasks,
             copies: LocalCopies::new(setup.indices_folder, setup.pools),
-            master,
+            member,
             background: Background::default(),
         });
         cluster.register_index_tasks();
+        cluster.register_version_requests();
+        cluster.register::<membership::RemoveNode>();
+        cluster.register::<ExcludeVoters>();
+        cluster.register::<ClearExclusions>();
         cluster.register::<tasks::Barrier>();
         cluster.register::<tasks::CopyStarted>();
         cluster.register::<tasks::CopyFailed>();
         cluster.register::<tasks::RemoveCopies>();
         cluster.register::<Reroute>();
         cluster.register::<ChangeClusterSettings>();
-        cluster.background.spawn(applier::follow(cluster.clone(), commits));
+        cluster.background.spawn(applier::follow(cluster.clone()));
         cluster.background.spawn(applier::remove_deleted_indices(cluster.clone()));
         Ok(cluster)
-    }
-
-    /// Lets this node, as master, take tasks of type `T`.
-    fn register<T: MasterTask>(&self) {
-        self.transport.register(&self.tasks, |tasks, Submit::<T>(task)| tasks.run(task));
     }
 
     pub fn local_node(&self) -> &NodeId {
@@ -113,16 +115,20 @@ impl Cluster {
         &self.local.name
     }
 
-    /// Empty until the node is ready.
+    /// Empty until the node is ready. It has no master while this node is out of touch with that,
+    /// and may then be out of date.
     pub fn state(&self) -> Arc<ClusterState> {
         self.applied.borrow().clone()
     }
 
-    /// Whether this run of the node has joined. Any older state describes shards that are no
-    /// longer open.
+    /// Whether this run of the node has joined. It stays ready when it is removed later.
     pub fn is_ready(&self, state: &ClusterState) -> bool {
-        let known = state.nodes.get(self.local_node());
-        known.is_some_and(|known| known.incarnation == self.local.incarnation)
+        state.uuid.is_some()
+    }
+
+    /// Whether this node is stopping, and has asked to be removed.
+    pub fn is_leaving(&self) -> bool {
+        self.member.is_leaving()
     }
 
     /// The first answer that `check` gives, to the current state or to a later one. States that
@@ -152,33 +158,24 @@ impl Cluster {
     /// The current state, once the node is ready.
     pub async fn ready_state(&self, timeout: Duration) -> Result<Arc<ClusterState>> {
         let state = self.wait_for(timeout, |state| self.is_ready(state).then(|| state.clone()));
-        state.await.ok_or_else(|| {
-            let error = ErrorKind::NoMaster.because("this node has not joined a cluster yet");
-            match self.master.storage_failure() {
-                Some(failure) => error.caused_by(failure),
-                None => error,
-            }
-        })
+        state.await.ok_or_else(|| self.no_master())
     }
 
-    /// Has the master carry out `task`, and returns once [`Cluster::state`] shows the result.
-    pub async fn submit(&self, task: impl MasterTask, timeout: Duration) -> Result<()> {
-        let started = tokio::time::Instant::now();
-        let state = self.ready_state(timeout).await?;
-        let no_master = || ErrorKind::NoMaster.because("the cluster has no master");
-        let master = state.master.as_ref().ok_or_else(no_master)?;
-        let applied = async {
-            let version = self.transport.send(master, Submit(task)).await?;
-            // The sender is a part of `self`, so this wait cannot fail.
-            let _ = self.applied.subscribe().wait_for(|state| state.version >= version).await;
-            Ok(())
-        };
-        let remaining = timeout.saturating_sub(started.elapsed());
-        tokio::time::timeout(remaining, applied).await.unwrap_or_else(|_| {
-            Err(ErrorKind::MasterTimeout.because(format!(
-                "the master did not confirm the change within {timeout:?}; it may still take effect"
-            )))
-        })
+    async fn until(&self, condition: impl Fn(&ClusterState) -> bool) -> Arc<ClusterState> {
+        let mut states = self.applied.subscribe();
+        let state = states.wait_for(|state| condition(state)).await;
+        state.expect("the sender is a part of the cluster").clone()
+    }
+
+    pub fn no_master(&self) -> Error {
+        let error = ErrorKind::NoMaster.because(match self.is_ready(&self.state()) {
+            true => "this node cannot reach a master",
+            false => "this node has not joined a cluster yet",
+        });
+        match self.member.storage_failure() {
+            Some(failure) => error.caused_by(failure),
+            None => error,
+        }
     }
 
     /// Waits until the master has done the tasks that it has now.
@@ -188,7 +185,7 @@ impl Cluster {
 
     /// The tasks that wait for this node as master.
     pub fn backlog(&self) -> Backlog {
-        self.tasks.backlog()
+        self.member.tasks().backlog()
     }
 
     /// This node's copy of a shard, if it is open.
@@ -210,13 +207,13 @@ impl Cluster {
     pub async fn stop(&self) {
         self.background.stop().await;
         self.copies.stop().await;
-        self.master.stop().await;
+        self.member.stop().await;
     }
 
     /// Ends all tasks without waiting for them, which frees their hold on this value.
     pub fn cancel(&self) {
         self.background.cancel();
         self.copies.cancel();
-        self.master.cancel();
+        self.member.cancel();
     }
 }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::membership::Voting;
 use crate::mapping::Mapping;
 use crate::platform::{clock, random};
 use crate::settings::{ClusterSettings, IndexSettings, Roles};
@@ -23,6 +24,9 @@ pub(crate) struct ClusterState {
     pub version: u64,
     pub master: Option<NodeId>,
     pub nodes: BTreeMap<NodeId, NodeInfo>,
+    pub voting: Voting,
+    /// The ids of the last tasks that changed the state, oldest first.
+    pub recent_tasks: Arc<VecDeque<u64>>,
     pub settings: Arc<ClusterSettings>,
     /// By name. Removing an index from here deletes it: its UUID then enters the graveyard.
     pub indices: BTreeMap<Arc<str>, Arc<IndexState>>,
@@ -32,6 +36,11 @@ pub(crate) struct ClusterState {
 }
 
 impl ClusterState {
+    /// Whether this very run of `node` is a member.
+    pub(super) fn has_run(&self, node: &NodeId, incarnation: &str) -> bool {
+        self.nodes.get(node).is_some_and(|known| known.incarnation == incarnation)
+    }
+
     pub fn index_by_uuid(&self, uuid: &str) -> Option<&Arc<IndexState>> {
         self.indices.values().find(|index| *index.uuid == *uuid)
     }

@@ -1,37 +1,17 @@
-//! The changes that nodes ask for by themselves: joining, and reports about their copies.
+//! The changes that nodes ask for by themselves: reports about their copies.
 //!
 //! A report may arrive late or twice. It names one assignment, and so changes nothing once the
 //! master has moved on from that.
 
 use serde::{Deserialize, Serialize};
 
-use super::state::{ClusterState, NodeInfo};
-use super::{MasterTask, allocation};
+use super::MasterTask;
+use super::state::ClusterState;
 use crate::error::{ErrorKind, Result};
-use crate::platform::random;
 use crate::shard::{CopyId, ShardId};
-use crate::transport::NodeId;
-
-/// The first change that a newly elected master makes.
-pub(super) fn take_office(state: &mut ClusterState, id: &NodeId, node: &NodeInfo) {
-    state.uuid.get_or_insert_with(|| random::uuid().into());
-    state.master = Some(id.clone());
-    join(state, id, node);
-}
-
-/// The copies of a node's earlier run ended with that run. They are unassigned in the very change
-/// that admits the node, so no state in which it is ready calls them started.
-fn join(state: &mut ClusterState, id: &NodeId, node: &NodeInfo) {
-    let earlier = state.nodes.insert(id.clone(), node.clone());
-    if earlier.is_some_and(|earlier| earlier.incarnation == node.incarnation) {
-        return;
-    }
-    allocation::node_left(state, id);
-    allocation::node_joined(state, id);
-}
 
 /// Changes nothing, so its answer only shows that the tasks before it are done.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Barrier;
 
 impl MasterTask for Barrier {

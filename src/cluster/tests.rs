@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::allocation::Retries;
 use super::diff::{Diff, MAX_TOMBSTONES};
 use super::master::{self, Change};
-use super::tasks::{self, CopyFailed, CopyStarted};
+use super::tasks::{CopyFailed, CopyStarted};
 use super::{AddIndex, ClusterState, HealthStatus, MasterTask, NodeInfo, ShardRouting};
 use crate::error::{Error, Result};
 use crate::platform::random;
@@ -58,7 +58,7 @@ impl Story {
             attributes: Default::default(),
         };
         self.run(Box::new(move |state| {
-            tasks::take_office(state, &node, &info);
+            super::membership::take_office(state, &node, &info);
             Ok(())
         }));
     }
@@ -204,6 +204,17 @@ fn an_index_replaced_within_one_batch_enters_the_bounded_graveyard() {
         story.batch(vec![remove_logs(), add_index("logs", json!({}))]);
     }
     assert!(story.state.graveyard.iter().map(|tombstone| &tombstone.uuid).eq(&deleted[1..]));
+}
+
+#[test]
+fn a_task_that_is_sent_again_takes_effect_once_and_still_succeeds() {
+    let mut story = Story::new();
+    let task = AddIndex { name: "a".to_owned(), settings: IndexSettings::default(), mapping: None };
+    let attempt = |id| super::submit::once(id, task.clone());
+    assert_eq!(story.batch(vec![attempt(1), attempt(1)]), [Ok(()), Ok(())]);
+    story.restart();
+    story.run(attempt(1));
+    assert!(story.batch(vec![attempt(2)])[0].is_err());
 }
 
 #[test]

@@ -65,9 +65,14 @@ pub(crate) fn serve(listener: TcpListener, context: Context) -> HttpServer {
 
 impl HttpServer {
     /// Stops accepting, and gives the requests in progress up to `patience` to be answered.
-    pub async fn stop(&self, patience: Duration) {
+    pub async fn drain(&self, patience: Duration) {
         self.draining.cancel();
-        if tokio::time::timeout(patience, self.slots.acquire_many(MAX_CONNECTIONS)).await.is_err() {
+        let _ = tokio::time::timeout(patience, self.slots.acquire_many(MAX_CONNECTIONS)).await;
+    }
+
+    /// Closes the connections that are left.
+    pub async fn stop(&self) {
+        if self.slots.available_permits() < MAX_CONNECTIONS as usize {
             tracing::warn!("closing connections whose requests have not finished");
         }
         self.background.stop().await;

@@ -5,6 +5,7 @@
 mod cluster;
 mod copies;
 mod definition;
+mod discovery;
 mod index;
 mod index_definitions;
 mod node;
@@ -15,6 +16,7 @@ mod yaml;
 pub(crate) use cluster::{Allocatable, ClusterSettings, ClusterSettingsUpdate, Layers};
 pub(crate) use copies::{ActiveShardCount, NodeFilters, NodePatterns, ReplicaRange};
 pub(crate) use definition::Texts;
+pub(crate) use discovery::{DiscoverySettings, SeedHost};
 pub(crate) use index::{Durability, IndexSettings, SettingsUpdate};
 pub use node::NodeSettings;
 pub(crate) use roles::Roles;

@@ -5,6 +5,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 
 use super::Roles;
+use super::discovery::{self, DiscoverySettings};
 use super::units::{invalid_value, parse_bool, parse_integer};
 use super::yaml::{self, Lists};
 use crate::error::{Error, Result};
@@ -14,6 +15,8 @@ use crate::error::{Error, Result};
 pub struct NodeSettings {
     pub(crate) data_path: PathBuf,
     pub(crate) host: IpAddr,
+    /// Where other nodes reach this one, if not at `host`.
+    pub(crate) publish_host: Option<IpAddr>,
     pub(crate) http_port: u16,
     pub(crate) transport_port: u16,
     /// Without one, the node is named after its id.
@@ -21,6 +24,7 @@ pub struct NodeSettings {
     pub(crate) roles: Roles,
     pub(crate) attributes: BTreeMap<String, String>,
     pub(crate) cluster_name: String,
+    pub(crate) discovery: DiscoverySettings,
     /// Whether indices must be named one by one to be deleted.
     pub(crate) destructive_requires_name: bool,
 }
@@ -30,12 +34,14 @@ impl Default for NodeSettings {
         NodeSettings {
             data_path: PathBuf::from("data"),
             host: Ipv4Addr::LOCALHOST.into(),
+            publish_host: None,
             http_port: 9200,
             transport_port: 9300,
             node_name: None,
             roles: Roles::default(),
             attributes: BTreeMap::new(),
             cluster_name: "keelson".to_owned(),
+            discovery: DiscoverySettings::default(),
             destructive_requires_name: true,
         }
     }
@@ -57,9 +63,28 @@ impl NodeSettings {
             lists.extend(read_pairs(pairs)?);
             let mut settings = NodeSettings::default();
             lists.iter().try_for_each(|(name, values)| settings.assign(name, values))?;
+            settings.check_discovery()?;
             Ok(settings)
         };
         read().map_err(on_one_line)
+    }
+
+    fn check_discovery(&self) -> Result<()> {
+        let discovery = &self.discovery;
+        let problem = if discovery.single_node && discovery.founders.is_some() {
+            "[cluster.initial_master_nodes] is not allowed with [discovery.type: single-node]"
+        } else if discovery.starts_alone() && !self.roles.may_stay_master() {
+            "with these [node.roles] a node cannot be master, so it needs [discovery.seed_hosts]"
+        } else if !discovery.starts_alone() && self.published_host().is_unspecified() {
+            "other nodes need an address for this one: set [network.publish_host] to one of its own"
+        } else {
+            return Ok(());
+        };
+        Err(Error::illegal_argument(problem))
+    }
+
+    pub(crate) fn published_host(&self) -> IpAddr {
+        self.publish_host.unwrap_or(self.host)
     }
 
     fn assign(&mut self, name: &str, values: &[String]) -> Result<()> {
@@ -69,13 +94,21 @@ impl NodeSettings {
             // No API writes to a repository, so there is nothing for these paths to permit.
             "path.repo" => {}
             "network.host" => self.host = given.parse(parse_host)?,
+            "network.publish_host" => self.publish_host = Some(given.parse(parse_host)?),
             "http.port" => self.http_port = given.parse(parse_port)?,
             "transport.port" => self.transport_port = given.parse(parse_port)?,
             "node.name" => self.node_name = Some(given.parse(parse_text)?),
             "node.roles" => self.roles = given.parse_list(Roles::parse)?,
             "cluster.name" => self.cluster_name = given.parse(parse_cluster_name)?,
-            // With no peers to find, a node of either type forms a cluster by itself.
-            "discovery.type" => given.parse(check_discovery_type)?,
+            "discovery.type" => {
+                self.discovery.single_node = given.parse(discovery::parse_is_single_node)?;
+            }
+            "discovery.seed_hosts" => {
+                self.discovery.seed_hosts = Some(given.parse_list(discovery::parse_seed_hosts)?);
+            }
+            "cluster.initial_master_nodes" | "cluster.initial_cluster_manager_nodes" => {
+                self.discovery.founders = Some(given.parse_list(discovery::parse_founders)?);
+            }
             "action.destructive_requires_name" => {
                 self.destructive_requires_name = given.parse(parse_bool)?;
             }
@@ -169,13 +202,6 @@ fn parse_port(text: &str) -> Result<u16> {
     parse_integer(text, 0..=u16::MAX)
 }
 
-fn check_discovery_type(text: &str) -> Result<()> {
-    match text {
-        "single-node" | "multi-node" => Ok(()),
-        _ => Err(Error::illegal_argument("only [single-node] and [multi-node] are allowed")),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -203,8 +229,29 @@ mod tests {
     }
 
     #[test]
+    fn a_list_may_be_yaml_or_text_with_commas() {
+        let yaml = "discovery.seed_hosts: [a.example, '10.0.0.1:9301', '[::1]:9302']\n\
+                    cluster.initial_master_nodes: [a, b]\nnode.roles: []";
+        let pairs = [
+            "discovery.seed_hosts=a.example, 10.0.0.1:9301,[::1]:9302",
+            "cluster.initial_cluster_manager_nodes=[b, a]",
+            "node.roles=",
+        ];
+        let settings = read(yaml, &[]).unwrap();
+        assert_eq!(settings, read("", &pairs).unwrap());
+        assert!(settings.roles.names().is_empty());
+        let seeds = settings.discovery.seed_hosts.unwrap();
+        let seeds: Vec<_> = seeds.iter().map(|seed| (seed.host.as_str(), seed.port)).collect();
+        assert_eq!(seeds, [("a.example", None), ("10.0.0.1", Some(9301)), ("::1", Some(9302))]);
+    }
+
+    #[test]
     fn a_mistake_is_named_on_one_line() {
-        let cases: [(&str, &[&str], &str); 12] = [
+        let cases: [(&str, &[&str], &str); 16] = [
+            ("", &["discovery.seed_hosts=http://a:9300"], "neither host nor host:port"),
+            ("", &["node.roles=voting_only"], "needs the role [master]"),
+            ("", &["node.roles=data"], "needs [discovery.seed_hosts]"),
+            ("network.host: 0.0.0.0", &["discovery.seed_hosts=a"], "[network.publish_host]"),
             ("", &["http.prot=1"], "unknown setting [http.prot]"),
             ("", &["http.port"], "[http.port] is not name=value"),
             ("", &["http.port=1", "http.port=2"], "[http.port] is given twice"),

@@ -17,6 +17,8 @@ pub(crate) struct ClusterHealth {
     pub conditions: Conditions,
     /// First waits for the tasks that the master has now.
     pub after_tasks: bool,
+    /// Answers from what this node knows, with or without a master.
+    pub local: bool,
     pub timeout: Duration,
     pub master_timeout: Duration,
 }
@@ -52,7 +54,7 @@ impl Action for ClusterHealth {
         let cluster = &context.cluster;
         let started = Instant::now();
         let remaining = || self.timeout.saturating_sub(started.elapsed());
-        cluster.ready_state(self.master_timeout).await?;
+        cluster.state_to_report(self.local, self.master_timeout).await?;
 
         let tasks_done = match self.after_tasks {
             true => cluster.wait_for_tasks(remaining()).await,
@@ -62,11 +64,16 @@ impl Action for ClusterHealth {
             Err(error) if error.kind() == ErrorKind::MasterTimeout => true,
             done => done.map(|()| false)?,
         };
+        let is_stale = |state: &ClusterState| state.master.is_none() && !self.local;
         let settled = cluster.wait_for(remaining(), |state| match self.assess(state) {
+            _ if is_stale(state) => None,
             Ok(assessment) if !assessment.is_satisfying => None,
             settled => Some(settled),
         });
-        let assessment = settled.await.unwrap_or_else(|| self.assess(&cluster.state()))?;
+        let assessment = settled.await.unwrap_or_else(|| match cluster.state() {
+            state if is_stale(&state) => Err(cluster.no_master()),
+            state => self.assess(&state),
+        })?;
         Ok(HealthReport {
             cluster_name: context.settings.cluster_name.clone(),
             timed_out: tasks_timed_out || !assessment.is_satisfying,

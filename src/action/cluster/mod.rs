@@ -6,6 +6,7 @@ mod reroute;
 mod settings;
 mod state;
 mod stats;
+mod voting;
 
 pub(crate) use health::{ClusterHealth, Conditions, HealthReport};
 pub(crate) use nodes::{ListNodes, NodeList};
@@ -18,3 +19,4 @@ pub(super) fn register_handlers(context: &super::Context) {
     reroute::register_handlers(context);
     stats::register_handlers(context);
 }
+pub(crate) use voting::{AddVotingExclusions, ClearVotingExclusions};

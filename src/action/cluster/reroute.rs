@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::StateView;
+use crate::action::indices::ChangeTimeouts;
 use crate::action::{Access, Action, Context};
 use crate::cluster::{ClusterState, Command, MasterTask, Reroute};
 use crate::error::{ErrorKind, Result};
@@ -18,10 +19,11 @@ pub(crate) struct RerouteShards {
     pub dry_run: bool,
     /// Reports a refused command and goes on with the others, instead of failing.
     pub explain: bool,
-    pub master_timeout: Duration,
+    pub timeouts: ChangeTimeouts,
 }
 
 pub(crate) struct Rerouted {
+    pub acknowledged: bool,
     pub outcomes: Vec<(Command, Result<()>)>,
     pub view: StateView,
 }
@@ -34,29 +36,31 @@ impl Action for RerouteShards {
     async fn run(self, context: &Context) -> Result<Rerouted> {
         let Reroute { commands, retry_failed } = self.reroute;
         // Another node may have shown the user a state that this one has yet to apply.
-        context.cluster.wait_for_tasks(self.master_timeout).await?;
+        context.cluster.wait_for_tasks(self.timeouts.master).await?;
         let mut trial = ClusterState::clone(&context.cluster.state());
         Reroute { commands: Vec::new(), retry_failed }.apply(&mut trial)?;
 
         let mut outcomes = Vec::new();
         for command in commands {
-            let outcome = try_out(context, &command, &mut trial, self.master_timeout).await;
+            let outcome = try_out(context, &command, &mut trial, self.timeouts.master).await;
             if !self.explain {
                 outcome.clone()?;
             }
             outcomes.push((command, outcome));
         }
+        let mut acknowledged = true;
         let state = if self.dry_run {
             Arc::new(trial)
         } else {
             let accepted = outcomes.iter().filter(|(_, outcome)| outcome.is_ok());
             let commands = accepted.map(|(command, _)| command.clone()).collect();
-            context.cluster.submit(Reroute { commands, retry_failed }, self.master_timeout).await?;
+            acknowledged =
+                self.timeouts.submit(context, Reroute { commands, retry_failed }).await?;
             context.cluster.state()
         };
         let indices = state.indices.values().cloned().collect();
         let cluster_name = context.settings.cluster_name.clone();
-        Ok(Rerouted { outcomes, view: StateView { cluster_name, state, indices } })
+        Ok(Rerouted { acknowledged, outcomes, view: StateView { cluster_name, state, indices } })
     }
 }
 

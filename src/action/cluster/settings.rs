@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::action::indices::ChangeTimeouts;
 use crate::action::{Access, Action, Context};
 use crate::cluster::ChangeClusterSettings;
 use crate::error::Result;
@@ -32,15 +33,15 @@ impl Action for GetClusterSettings {
 
 pub(crate) struct PutClusterSettings {
     pub change: ChangeClusterSettings,
-    pub master_timeout: Duration,
+    pub timeouts: ChangeTimeouts,
 }
 
 impl Action for PutClusterSettings {
     const NAME: &'static str = "cluster/put_settings";
     const ACCESS: Access = Access::Write;
-    type Response = ();
+    type Response = bool;
 
-    async fn run(self, context: &Context) -> Result<()> {
-        context.cluster.submit(self.change, self.master_timeout).await
+    async fn run(self, context: &Context) -> Result<bool> {
+        self.timeouts.submit(context, self.change).await
     }
 }

@@ -36,6 +36,7 @@ impl Action for GetIdentity {
 
 pub(crate) struct GetState {
     pub indices: IndexExpression,
+    pub local: bool,
     pub master_timeout: Duration,
 }
 
@@ -52,7 +53,7 @@ impl Action for GetState {
     type Response = StateView;
 
     async fn run(self, context: &Context) -> Result<StateView> {
-        let state = context.cluster.ready_state(self.master_timeout).await?;
+        let state = context.cluster.state_to_report(self.local, self.master_timeout).await?;
         let indices = self.indices.resolve(&state)?;
         Ok(StateView { cluster_name: context.settings.cluster_name.clone(), state, indices })
     }

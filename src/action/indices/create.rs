@@ -2,10 +2,15 @@
 
 use std::time::Duration;
 
+use tokio::time::Instant;
+
 use crate::action::{Access, Action, Context};
 use crate::cluster::AddIndex;
 use crate::error::Result;
 use crate::settings::ActiveShardCount;
+
+/// For when the wait for the shards has used up the whole time-out.
+const LEAST_ACKNOWLEDGEMENT_TIME: Duration = Duration::from_millis(500);
 
 pub(crate) struct CreateIndex {
     pub index: AddIndex,
@@ -17,6 +22,8 @@ pub(crate) struct CreateIndex {
 }
 
 pub(crate) struct Created {
+    /// Whether every node has come to show the index in time.
+    pub acknowledged: bool,
     /// False if the wait timed out. The index was created all the same.
     pub shards_active: bool,
 }
@@ -35,6 +42,7 @@ impl Action for CreateIndex {
         let name = self.index.name.clone();
         context.cluster.submit(self.index, self.master_timeout).await?;
 
+        let started = Instant::now();
         let settled = context.cluster.wait_for(self.timeout, |state| {
             let Some(index) = state.indices.get(name.as_str()) else {
                 return Some(false);
@@ -42,6 +50,11 @@ impl Action for CreateIndex {
             let needed = wait_for.out_of(index.settings.number_of_replicas as usize + 1).ok()?;
             index.shards.iter().all(|shard| shard.active_copies().count() >= needed).then_some(true)
         });
-        Ok(Created { shards_active: settled.await.unwrap_or(false) })
+        let shards_active = settled.await.unwrap_or(false);
+        // After the shards, so that a request to any node finds them started.
+        let remaining =
+            self.timeout.saturating_sub(started.elapsed()).max(LEAST_ACKNOWLEDGEMENT_TIME);
+        let acknowledged = context.cluster.wait_until_acknowledged(remaining).await;
+        Ok(Created { acknowledged, shards_active })
     }
 }

@@ -4,8 +4,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::action::{Access, Action, Context};
-use crate::cluster::{ChangeSettings, IndexExpression, IndexState, MergeMappings, RemoveIndices};
+use crate::cluster::{
+    ChangeSettings, IndexExpression, IndexState, MasterTask, MergeMappings, RemoveIndices,
+};
 use crate::error::{Error, Result};
+
+#[derive(Clone, Copy)]
+pub(crate) struct ChangeTimeouts {
+    pub master: Duration,
+    pub acknowledgement: Duration,
+}
+
+impl ChangeTimeouts {
+    /// Returns whether every node shows the change. It has been made either way.
+    pub async fn submit(self, context: &Context, task: impl MasterTask) -> Result<bool> {
+        context.cluster.submit(task, self.master).await?;
+        Ok(context.cluster.wait_until_acknowledged(self.acknowledgement).await)
+    }
+}
 
 /// Answers from this node's state.
 pub(crate) struct GetIndices {
@@ -24,15 +40,15 @@ impl Action for GetIndices {
 
 pub(crate) struct DeleteIndices {
     pub indices: IndexExpression,
-    pub master_timeout: Duration,
+    pub timeouts: ChangeTimeouts,
 }
 
 impl Action for DeleteIndices {
     const NAME: &'static str = "indices/delete";
     const ACCESS: Access = Access::Write;
-    type Response = ();
+    type Response = bool;
 
-    async fn run(self, context: &Context) -> Result<()> {
+    async fn run(self, context: &Context) -> Result<bool> {
         let requires_name = context.cluster.state().settings.destructive_requires_name;
         if requires_name.unwrap_or(context.settings.destructive_requires_name)
             && self.indices.has_wildcards()
@@ -42,36 +58,36 @@ impl Action for DeleteIndices {
                  [action.destructive_requires_name] is true",
             ));
         }
-        context.cluster.submit(RemoveIndices { indices: self.indices }, self.master_timeout).await
+        self.timeouts.submit(context, RemoveIndices { indices: self.indices }).await
     }
 }
 
 pub(crate) struct PutMapping {
     pub change: MergeMappings,
-    pub master_timeout: Duration,
+    pub timeouts: ChangeTimeouts,
 }
 
 impl Action for PutMapping {
     const NAME: &'static str = "indices/put_mapping";
     const ACCESS: Access = Access::Write;
-    type Response = ();
+    type Response = bool;
 
-    async fn run(self, context: &Context) -> Result<()> {
-        context.cluster.submit(self.change, self.master_timeout).await
+    async fn run(self, context: &Context) -> Result<bool> {
+        self.timeouts.submit(context, self.change).await
     }
 }
 
 pub(crate) struct PutSettings {
     pub change: ChangeSettings,
-    pub master_timeout: Duration,
+    pub timeouts: ChangeTimeouts,
 }
 
 impl Action for PutSettings {
     const NAME: &'static str = "indices/put_settings";
     const ACCESS: Access = Access::Write;
-    type Response = ();
+    type Response = bool;
 
-    async fn run(self, context: &Context) -> Result<()> {
-        context.cluster.submit(self.change, self.master_timeout).await
+    async fn run(self, context: &Context) -> Result<bool> {
+        self.timeouts.submit(context, self.change).await
     }
 }

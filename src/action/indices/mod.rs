@@ -7,4 +7,4 @@ mod metadata;
 pub(crate) use create::CreateIndex;
 pub(super) use maintain::register_handlers;
 pub(crate) use maintain::{Maintain, Maintenance, ShardCounts};
-pub(crate) use metadata::{DeleteIndices, GetIndices, PutMapping, PutSettings};
+pub(crate) use metadata::{ChangeTimeouts, DeleteIndices, GetIndices, PutMapping, PutSettings};

@@ -52,6 +52,15 @@ impl Files {
         self.failure.get().cloned().unwrap_or_else(stopped)
     }
 
+    /// Runs `task` until the files are closed.
+    pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.background.spawn(task);
+    }
+
+    pub fn cancel(&self) {
+        self.background.cancel();
+    }
+
     pub async fn close(&self) {
         self.background.stop().await;
     }

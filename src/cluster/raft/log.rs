@@ -4,6 +4,9 @@
 //! change takes effect in one atomic replacement of the head: entries are made durable before it
 //! names them, and removed only once it no longer does. So a power cut can leave stray files, but
 //! never a gap, and an entry that is missing or unreadable is always damage.
+//!
+//! A change shows in the mirror at once, and one task writes the changes in their order. openraft
+//! thus goes on with heartbeats while an entry is synced, and counts the entry only afterwards.
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
@@ -15,6 +18,7 @@ use openraft::storage::{IOFlushed, RaftLogStorage};
 use openraft::type_config::alias::{EntryOf, LogIdOf, VoteOf};
 use openraft::{LogIdOptionExt, LogState, RaftLogReader};
 use serde::{Deserialize, Serialize};
+use tokio::sync::{mpsc, oneshot};
 
 use super::files::Files;
 use super::{Types, damaged};
@@ -25,6 +29,7 @@ const HEAD: &str = "head";
 const HEAD_FORMAT: Format = Format { magic: b"KEELRAFT", version: 1 };
 const ENTRY_PREFIX: &str = "entry-";
 const ENTRY_FORMAT: Format = Format { magic: b"KEELDIFF", version: 1 };
+const MAX_PENDING_WRITES: usize = 256;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Head {
@@ -57,7 +62,7 @@ pub(crate) fn create_storage(folder: &Folder) -> Result<bool> {
 /// Its clones are readers. openraft writes through the original alone, one call at a time.
 #[derive(Clone)]
 pub(super) struct Log {
-    files: Files,
+    writes: mpsc::Sender<Write>,
     mirror: Arc<Mutex<Mirror>>,
 }
 
@@ -66,10 +71,33 @@ struct Mirror {
     entries: BTreeMap<u64, EntryOf<Types>>,
 }
 
+/// One change, on its way to the disk.
+struct Write {
+    head: Head,
+    added: Vec<EntryOf<Types>>,
+    removed: Vec<u64>,
+    done: Box<dyn FnOnce(io::Result<()>) + Send>,
+}
+
+async fn write_in_order(files: Files, mut writes: mpsc::Receiver<Write>) {
+    while let Some(Write { head, added, removed, done }) = writes.recv().await {
+        let job = move |folder: &Folder| {
+            for entry in &added {
+                folder.store(&entry_name(entry.log_id.index), ENTRY_FORMAT, entry)?;
+            }
+            folder.store(HEAD, HEAD_FORMAT, &head)?;
+            Ok(removed.into_iter().try_for_each(|index| folder.remove_file(&entry_name(index)))?)
+        };
+        done(files.write(job).await);
+    }
+}
+
 impl Log {
     pub async fn open(files: Files) -> Result<Log> {
         let mirror = files.run(load).await?;
-        Ok(Log { files, mirror: Arc::new(Mutex::new(mirror)) })
+        let (writes, pending) = mpsc::channel(MAX_PENDING_WRITES);
+        files.spawn(write_in_order(files.clone(), pending));
+        Ok(Log { writes, mirror: Arc::new(Mutex::new(mirror)) })
     }
 
     pub fn purged(&self) -> Option<LogIdOf<Types>> {
@@ -85,24 +113,29 @@ impl Log {
     }
 
     /// Moves on to the log that `head` describes, of which `added` are the new entries.
-    async fn commit(&mut self, head: Head, added: Vec<EntryOf<Types>>) -> io::Result<()> {
-        let mirror = self.mirror.clone();
+    async fn change(
+        &mut self,
+        head: Head,
+        added: Vec<EntryOf<Types>>,
+        done: impl FnOnce(io::Result<()>) + Send + 'static,
+    ) -> io::Result<()> {
         let (before, after) = (self.head().entries(), head.entries());
-        let job = move |folder: &Folder| {
-            for entry in &added {
-                folder.store(&entry_name(entry.log_id.index), ENTRY_FORMAT, entry)?;
-            }
-            folder.store(HEAD, HEAD_FORMAT, &head)?;
-            for index in before.filter(|index| !after.contains(index)) {
-                folder.remove_file(&entry_name(index))?;
-            }
-            let mut mirror = mirror.lock().expect("no holder panics");
-            mirror.head = head;
+        {
+            let mut mirror = self.mirror();
+            mirror.head = head.clone();
             mirror.entries.retain(|index, _| after.contains(index));
-            mirror.entries.extend(added.into_iter().map(|entry| (entry.log_id.index, entry)));
-            Ok(())
-        };
-        self.files.write(job).await
+            mirror.entries.extend(added.iter().map(|entry| (entry.log_id.index, entry.clone())));
+        }
+        let removed = before.filter(|index| !after.contains(index)).collect();
+        let write = Write { head, added, removed, done: Box::new(done) };
+        self.writes.send(write).await.map_err(|_| io::ErrorKind::BrokenPipe.into())
+    }
+
+    /// Returns once `head` is durable.
+    async fn commit(&mut self, head: Head) -> io::Result<()> {
+        let (done, outcome) = oneshot::channel();
+        self.change(head, Vec::new(), |outcome| drop(done.send(outcome))).await?;
+        outcome.await.map_err(io::Error::other)?
     }
 }
 
@@ -161,7 +194,7 @@ impl RaftLogStorage<Types> for Log {
     }
 
     async fn save_vote(&mut self, vote: &VoteOf<Types>) -> io::Result<()> {
-        self.commit(Head { vote: Some(vote.clone()), ..self.head() }, Vec::new()).await
+        self.commit(Head { vote: Some(vote.clone()), ..self.head() }).await
     }
 
     async fn append<I>(&mut self, entries: I, flushed: IOFlushed<Types>) -> io::Result<()>
@@ -170,11 +203,9 @@ impl RaftLogStorage<Types> for Log {
         I::IntoIter: Send,
     {
         let entries: Vec<_> = entries.into_iter().collect();
-        if let Some(last) = entries.last().map(|entry| entry.log_id.clone()) {
-            self.commit(Head { last: Some(last), ..self.head() }, entries).await?;
-        }
-        flushed.io_completed(Ok(()));
-        Ok(())
+        let mut head = self.head();
+        head.last = entries.last().map(|entry| entry.log_id.clone()).or(head.last);
+        self.change(head, entries, |outcome| flushed.io_completed(outcome)).await
     }
 
     async fn truncate_after(&mut self, last: Option<LogIdOf<Types>>) -> io::Result<()> {
@@ -182,7 +213,7 @@ impl RaftLogStorage<Types> for Log {
         if last.next_index() >= head.last.next_index() {
             return Ok(());
         }
-        self.commit(Head { last: last.max(head.purged.clone()), ..head }, Vec::new()).await
+        self.commit(Head { last: last.max(head.purged.clone()), ..head }).await
     }
 
     async fn purge(&mut self, through: LogIdOf<Types>) -> io::Result<()> {
@@ -190,6 +221,8 @@ impl RaftLogStorage<Types> for Log {
         if through.index + 1 >= head.last.next_index() {
             head.last = Some(through.clone());
         }
-        self.commit(Head { purged: Some(through), ..head }, Vec::new()).await
+        // openraft purges only what a stored snapshot covers, so nothing depends on this write. If
+        // it fails, so does the next.
+        self.change(Head { purged: Some(through), ..head }, Vec::new(), drop).await
     }
 }

@@ -107,6 +107,7 @@ impl RaftStateMachine<Types> for StateMachine {
     {
         while let Some((entry, responder)) = entries.try_next().await? {
             let Image { meta, state } = &mut self.current;
+            let had_uuid = state.uuid.is_some();
             meta.last_log_id = Some(entry.log_id);
             let fitted = match entry.payload {
                 EntryPayload::Blank => true,
@@ -119,6 +120,10 @@ impl RaftStateMachine<Types> for StateMachine {
                     true
                 }
             };
+            // A restarted node must know its cluster before any leader has it replay the log.
+            if !had_uuid && self.current.state.uuid.is_some() {
+                self.store_current().await?;
+            }
             // Before the answer, so that the master's next change builds on this one.
             self.publish();
             if let Some(responder) = responder {

@@ -4,6 +4,7 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::platform::{OsDisk, Pools};
+use crate::transport::Identity;
 
 struct Fixture {
     setup: RaftSetup,
@@ -17,8 +18,14 @@ impl Fixture {
         let folder = Folder::new(Arc::new(OsDisk), directory.path());
         assert!(create_storage(&folder).unwrap());
         let committed = watch::Sender::default();
+        let transport = Arc::new(Transport::new(Identity {
+            node: NodeId::generate(),
+            name: "one".to_owned(),
+            cluster_name: "test".to_owned(),
+            address: "127.0.0.1:0".parse().unwrap(),
+        }));
         let setup =
-            RaftSetup { node: NodeId::generate(), folder, pool: Pools::new().disk, committed };
+            RaftSetup { transport, folder, pool: Pools::new().disk, is_founder: false, committed };
         let mut fixture = Fixture { setup, _directory: directory };
         let raft = fixture.start().await.unwrap();
         for _ in 0..changes {
@@ -32,7 +39,12 @@ impl Fixture {
     async fn start(&mut self) -> Result<Raft> {
         self.setup.committed = watch::Sender::default();
         let raft = Raft::open(&self.setup).await?;
-        raft.wait_until_leading().await?;
+        match raft.is_blank() {
+            true => raft.found(BTreeSet::from([self.setup.transport.local_node().clone()])).await,
+            false => raft.campaign().await,
+        }
+        raft.wait_until_leading().await;
+        raft.confirm_lead().await?;
         Ok(raft)
     }
 
@@ -93,7 +105,7 @@ async fn a_disk_error_ends_raft_and_a_new_opening_carries_on() {
     obstacle.ensure_exists().unwrap();
     let error = raft.commit(fixture.next_change()).await.unwrap_err();
     assert_eq!(error.cause().map(Error::kind), Some(ErrorKind::Io), "{error}");
-    assert_eq!(raft.wait_until_leading().await.unwrap_err().kind(), ErrorKind::Io);
+    assert_eq!(raft.failure().await.kind(), ErrorKind::Io);
     raft.close().await;
 
     obstacle.remove().unwrap();

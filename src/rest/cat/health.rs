@@ -78,6 +78,7 @@ pub(super) async fn get(mut call: Call) -> Result<Reply> {
         indices: expression(&mut call, with_hidden)?,
         conditions: Conditions::default(),
         after_tasks: false,
+        local: false,
         timeout: Duration::ZERO,
     };
     if let Some(help) = table.help() {

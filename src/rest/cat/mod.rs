@@ -23,8 +23,7 @@ pub(super) fn add_routes(routes: &mut Routes) {
 }
 
 fn stats_request(call: &mut Call, defaults: ExpressionOptions) -> Result<GetStats> {
-    // A node shows a change before it acknowledges it, so the master need not be asked.
-    call.params.flag("local")?;
+    let local = call.params.flag("local")?.unwrap_or(false);
     let master_timeout = master_timeout(&mut call.params)?;
-    Ok(GetStats(GetState { indices: expression(call, defaults)?, master_timeout }))
+    Ok(GetStats(GetState { indices: expression(call, defaults)?, local, master_timeout }))
 }

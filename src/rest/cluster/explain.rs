@@ -43,7 +43,9 @@ pub(super) async fn get(mut call: Call) -> Result<Reply> {
     let with_approvals = params.flag("include_yes_decisions")?.unwrap_or(false);
     let with_disks = params.flag("include_disk_info")?.unwrap_or(false);
     let master_timeout = master_timeout(params)?;
-    let view = call.run(GetState { indices: IndexExpression::default(), master_timeout }).await?;
+    let view = call
+        .run(GetState { indices: IndexExpression::default(), local: false, master_timeout })
+        .await?;
 
     let state = &*view.state;
     let Subject { index, number, position, copy } = question.subject(state)?;

@@ -49,11 +49,11 @@ pub(super) async fn get(mut call: Call) -> Result<Reply> {
     };
     let after_tasks = params.convert("wait_for_events", check_priority)?.is_some();
     // A node shows a change before it acknowledges it, so the master need not be asked.
-    params.flag("local")?;
+    let local = params.flag("local")?.unwrap_or(false);
     let timeout = params.convert("timeout", parse_timeout)?.unwrap_or(DEFAULT_TIMEOUT);
     let master_timeout = master_timeout_or(params, timeout)?;
 
-    let action = ClusterHealth { indices, conditions, after_tasks, timeout, master_timeout };
+    let action = ClusterHealth { indices, conditions, after_tasks, local, timeout, master_timeout };
     let report = call.run(action).await?;
     let status = if report.timed_out { 408 } else { 200 };
     Ok(Reply::json(&cluster_json(&report, level)).with_status(status))

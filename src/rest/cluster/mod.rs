@@ -7,6 +7,7 @@ mod reroute;
 mod root;
 mod settings;
 mod state;
+mod voting;
 
 use jiff::Timestamp;
 
@@ -19,6 +20,8 @@ pub(super) fn add_routes(routes: &mut Routes) {
     routes.add(&["GET"], &["/_cluster/health", "/_cluster/health/{index}"], health::get);
     let state = ["/_cluster/state", "/_cluster/state/{metric}", "/_cluster/state/{metric}/{index}"];
     routes.add(&["GET"], &state, state::get);
+    routes.add(&["POST"], &["/_cluster/voting_config_exclusions"], voting::add);
+    routes.add(&["DELETE"], &["/_cluster/voting_config_exclusions"], voting::clear);
     routes.add(&["GET"], &["/_cluster/settings"], settings::get);
     routes.add(&["PUT"], &["/_cluster/settings"], settings::put);
     routes.add(&["POST"], &["/_cluster/reroute"], reroute::post);

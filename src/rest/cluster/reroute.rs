@@ -7,7 +7,7 @@ use super::state;
 use crate::action::cluster::RerouteShards;
 use crate::cluster::{Command, Reroute};
 use crate::error::{Error, Result};
-use crate::rest::indices::{SettingsView, change_timeout};
+use crate::rest::indices::{SettingsView, change_timeouts};
 use crate::rest::{Call, Reply};
 
 /// The master does nothing else while it checks them.
@@ -37,11 +37,11 @@ pub(super) async fn post(mut call: Call) -> Result<Reply> {
         reroute: Reroute { commands, retry_failed: params.flag("retry_failed")?.unwrap_or(false) },
         dry_run: params.flag("dry_run")?.unwrap_or(false) || dry_run,
         explain,
-        master_timeout: change_timeout(params)?,
+        timeouts: change_timeouts(params)?,
     };
     let rerouted = call.run(action).await?;
 
-    let mut answer = json!({"acknowledged": true});
+    let mut answer = json!({"acknowledged": rerouted.acknowledged});
     if let Some(metrics) = metrics {
         answer["state"] = state::state_json(&rerouted.view, &metrics, &settings);
     }

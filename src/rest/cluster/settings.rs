@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use crate::action::cluster::{GetClusterSettings, PutClusterSettings};
 use crate::cluster::ChangeClusterSettings;
 use crate::error::Result;
-use crate::rest::indices::{change_timeout, settings_json};
+use crate::rest::indices::{change_timeouts, settings_json};
 use crate::rest::{Call, Reply};
 use crate::settings::{ClusterSettingsUpdate, Layers};
 
@@ -22,7 +22,7 @@ struct Body {
 pub(super) async fn get(mut call: Call) -> Result<Reply> {
     let flat = call.params.flag("flat_settings")?.unwrap_or(false);
     let include_defaults = call.params.flag("include_defaults")?.unwrap_or(false);
-    let master_timeout = change_timeout(&mut call.params)?;
+    let master_timeout = change_timeouts(&mut call.params)?.master;
     let shown = call.run(GetClusterSettings { master_timeout }).await?;
     let mut answer = json!({
         "persistent": settings_json(shown.given.persistent, flat),
@@ -39,10 +39,11 @@ pub(super) async fn put(mut call: Call) -> Result<Reply> {
     let update = ClusterSettingsUpdate::from_json(Layers { persistent, transient })?;
     let assigned = update.assigned();
     let flat = call.params.flag("flat_settings")?.unwrap_or(false);
-    let master_timeout = change_timeout(&mut call.params)?;
-    call.run(PutClusterSettings { change: ChangeClusterSettings(update), master_timeout }).await?;
+    let timeouts = change_timeouts(&mut call.params)?;
+    let acknowledged =
+        call.run(PutClusterSettings { change: ChangeClusterSettings(update), timeouts }).await?;
     Ok(Reply::json(&json!({
-        "acknowledged": true,
+        "acknowledged": acknowledged,
         "persistent": settings_json(assigned.persistent, flat),
         "transient": settings_json(assigned.transient, flat),
     })))

@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 use super::format_time;
 use super::root::API_VERSION;
 use crate::action::cluster::{GetState, StateView};
-use crate::cluster::{ExpressionOptions, IndexState, NodeInfo, ShardCopy, ShardRouting, Vacancy};
+use crate::cluster::{
+    ClusterState, ExpressionOptions, IndexState, NodeInfo, ShardCopy, ShardRouting, Vacancy,
+};
 use crate::error::{Error, Result};
 use crate::rest::indices::{SettingsView, expression, master_timeout};
 use crate::rest::{Call, Reply};
@@ -33,10 +35,9 @@ pub(super) async fn get(mut call: Call) -> Result<Reply> {
         ..ExpressionOptions::default()
     };
     let indices = expression(&mut call, lenient)?;
-    // A node shows a change before it acknowledges it, so the master need not be asked.
-    call.params.flag("local")?;
+    let local = call.params.flag("local")?.unwrap_or(false);
     let master_timeout = master_timeout(&mut call.params)?;
-    let view = call.run(GetState { indices, master_timeout }).await?;
+    let view = call.run(GetState { indices, local, master_timeout }).await?;
     Ok(Reply::json(&state_json(&view, &metrics, &settings)))
 }
 
@@ -99,9 +100,23 @@ fn metadata(view: &StateView, settings: &SettingsView) -> Value {
     json!({
         "cluster_uuid": view.state.uuid,
         "cluster_uuid_committed": true,
+        "cluster_coordination": coordination(&view.state),
         "templates": {},
         "indices": indices.collect::<Value>(),
         "index-graveyard": {"tombstones": tombstones.collect::<Value>()},
+    })
+}
+
+fn coordination(state: &ClusterState) -> Value {
+    let exclusions = state.voting.exclusions.iter().map(|exclusion| {
+        let [id, name] =
+            [&exclusion.id, &exclusion.name].map(|known| known.as_deref().unwrap_or("_absent_"));
+        json!({"node_id": id, "node_name": name})
+    });
+    json!({
+        "last_committed_config": state.voting.voters,
+        "last_accepted_config": state.voting.voters,
+        "voting_config_exclusions": exclusions.collect::<Value>(),
     })
 }
 

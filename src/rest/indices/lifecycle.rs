@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::settings::SettingsView;
 use super::{
-    DEFAULT_TIMEOUT, acknowledged, change_timeout, expression, expression_to_read, master_timeout,
+    DEFAULT_TIMEOUT, acknowledged, change_timeouts, expression, expression_to_read, master_timeout,
     parse_timeout,
 };
 use crate::action::indices::{CreateIndex, DeleteIndices, GetIndices};
@@ -41,7 +41,7 @@ pub(super) async fn create(mut call: Call) -> Result<Reply> {
     };
     let created = call.run(action).await?;
     Ok(Reply::json(&json!({
-        "acknowledged": true,
+        "acknowledged": created.acknowledged,
         "shards_acknowledged": created.shards_active,
         "index": name,
     })))
@@ -74,7 +74,6 @@ pub(super) async fn exists(mut call: Call) -> Result<Reply> {
 
 pub(super) async fn delete(mut call: Call) -> Result<Reply> {
     let indices = expression(&mut call, ExpressionOptions::default())?;
-    let master_timeout = change_timeout(&mut call.params)?;
-    call.run(DeleteIndices { indices, master_timeout }).await?;
-    Ok(acknowledged())
+    let timeouts = change_timeouts(&mut call.params)?;
+    call.run(DeleteIndices { indices, timeouts }).await.map(acknowledged)
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{acknowledged, change_timeout, expression_to_change, expression_to_read};
+use super::{acknowledged, change_timeouts, expression_to_change, expression_to_read};
 use crate::action::indices::{GetIndices, PutMapping};
 use crate::cluster::MergeMappings;
 use crate::error::Result;
@@ -24,7 +24,6 @@ pub(super) async fn put(mut call: Call) -> Result<Reply> {
         indices: expression_to_change(&mut call)?,
         update: MappingUpdate::from_json(call.required_json()?)?,
     };
-    let master_timeout = change_timeout(&mut call.params)?;
-    call.run(PutMapping { change, master_timeout }).await?;
-    Ok(acknowledged())
+    let timeouts = change_timeouts(&mut call.params)?;
+    call.run(PutMapping { change, timeouts }).await.map(acknowledged)
 }

@@ -11,6 +11,7 @@ use serde_json::json;
 
 pub(super) use self::settings::{SettingsView, settings_json};
 use super::{Call, Params, Reply, Routes};
+use crate::action::indices::ChangeTimeouts;
 use crate::cluster::{ExpressionOptions, IndexExpression};
 use crate::error::{Error, Result};
 use crate::settings::units;
@@ -97,17 +98,15 @@ pub(super) fn master_timeout_or(params: &mut Params, default: Duration) -> Resul
     Ok(elasticsearch.or(opensearch).unwrap_or(default))
 }
 
-/// How long a change may take. It is acknowledged or fails within its `master_timeout`, which
-/// leaves nothing for its `timeout` to bound.
-pub(super) fn change_timeout(params: &mut Params) -> Result<Duration> {
-    params.convert("timeout", parse_timeout)?;
-    master_timeout(params)
+pub(super) fn change_timeouts(params: &mut Params) -> Result<ChangeTimeouts> {
+    let acknowledgement = params.convert("timeout", parse_timeout)?.unwrap_or(DEFAULT_TIMEOUT);
+    Ok(ChangeTimeouts { master: master_timeout(params)?, acknowledgement })
 }
 
 pub(super) fn parse_timeout(text: &str) -> Result<Duration> {
     if text == "-1" { Ok(A_YEAR) } else { units::parse_duration(text) }
 }
 
-fn acknowledged() -> Reply {
-    Reply::json(&json!({"acknowledged": true}))
+fn acknowledged(by_all: bool) -> Reply {
+    Reply::json(&json!({"acknowledged": by_all}))
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
-use super::{acknowledged, change_timeout, expression_to_change, expression_to_read};
+use super::{acknowledged, change_timeouts, expression_to_change, expression_to_read};
 use crate::action::indices::{GetIndices, PutSettings};
 use crate::cluster::{ChangeSettings, IndexState};
 use crate::error::{Error, Result};
@@ -42,9 +42,8 @@ pub(super) async fn put(mut call: Call) -> Result<Reply> {
     };
     // The answer shows no settings.
     call.params.flag("flat_settings")?;
-    let master_timeout = change_timeout(&mut call.params)?;
-    call.run(PutSettings { change, master_timeout }).await?;
-    Ok(acknowledged())
+    let timeouts = change_timeouts(&mut call.params)?;
+    call.run(PutSettings { change, timeouts }).await.map(acknowledged)
 }
 
 /// Which settings of an index to show, and how.
