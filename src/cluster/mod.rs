@@ -44,6 +44,7 @@ pub(crate) use self::expression::{ExpressionOptions, IndexExpression};
 pub(crate) use self::health::{Health, HealthStatus};
 pub(crate) use self::indices::{AddIndex, ChangeSettings, MergeMappings, RemoveIndices};
 use self::local_copy::LocalCopies;
+pub(crate) use self::local_copy::Recovery;
 pub(crate) use self::master::{Backlog, MasterTask};
 use self::membership::Member;
 pub(crate) use self::membership::{ClearExclusions, ExcludeVoters};
@@ -91,6 +92,7 @@ impl Cluster {
             member,
             background: Background::default(),
         });
+        local_copy::register_handlers(&cluster);
         cluster.register_index_tasks();
         cluster.register_version_requests();
         cluster.register::<membership::RemoveNode>();
@@ -195,12 +197,17 @@ impl Cluster {
 
     /// Whether this node's disk holds anything of a shard, open or not.
     pub async fn has_files_of(&self, id: &ShardId) -> Result<bool> {
-        let folder = self.copies.folder().child(&id.index).child(&id.number.to_string());
+        let folder = self.copies.shard_folder(id);
         let has_files = move || match folder.list() {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(false),
             names => Ok(!names?.is_empty()),
         };
         self.copies.disk_pool().run(has_files).await
+    }
+
+    /// How each of this node's copies came to it.
+    pub fn recoveries(&self) -> Vec<(ShardId, Recovery)> {
+        self.copies.recoveries()
     }
 
     /// Flushes and closes the local shards, and leaves the data folder alone from then on.

@@ -15,6 +15,7 @@
 mod batch;
 mod commit;
 mod doc_bits;
+mod history;
 mod merge_policy;
 mod merges;
 mod operation;
@@ -27,6 +28,7 @@ pub(crate) mod testing;
 #[cfg(test)]
 mod tests;
 mod tombstones;
+mod transfer;
 mod translog;
 
 use std::collections::{BTreeSet, VecDeque};
@@ -39,16 +41,19 @@ pub(crate) use self::batch::Batch;
 pub(crate) use self::commit::Commit;
 use self::commit::CommitPoint;
 pub(crate) use self::doc_bits::DocBits;
+pub(crate) use self::history::History;
 pub(crate) use self::merge_policy::MAX_MERGED_BYTES;
 pub(crate) use self::merges::{ForceMerge, Merge};
 pub(crate) use self::operation::{Operation, RequestId, SeqNo, Stamp};
 pub(crate) use self::receipts::{Precedent, Receipts};
+pub(crate) use self::recovery::Holdings;
 pub(crate) use self::segment::{
     FieldStats, Segment, StoredDocument, Workspace, ZONE_DOCS, Zone, ZonedColumn,
 };
 pub(crate) use self::snapshot::{LiveSegment, Snapshot};
 use self::tombstones::{Tombstone, Tombstones};
-pub(crate) use self::translog::Translog;
+pub(crate) use self::transfer::{Export, Manifest};
+pub(crate) use self::translog::{Shipment, Translog, TranslogReader};
 use crate::error::Result;
 use crate::platform::{Folder, fault_point};
 
@@ -56,7 +61,7 @@ const BATCH_BYTES: usize = 24 << 20;
 
 #[derive(Default)]
 pub(crate) struct Engine {
-    max_seq_no: SeqNo,
+    history: History,
     open: Batch,
     /// Oldest first.
     building: VecDeque<Arc<Batch>>,
@@ -70,6 +75,8 @@ pub(crate) struct Engine {
     /// The segments of the commit point on disk, and of the one that is being written.
     committed: BTreeSet<u64>,
     committing: BTreeSet<u64>,
+    /// The last operation of the later of those two.
+    committed_seq_no: SeqNo,
     /// Segments that are no longer indexed, but whose files still exist.
     retired: Vec<Arc<Segment>>,
 }
@@ -84,7 +91,15 @@ pub(crate) enum Recent<'a> {
 
 impl Engine {
     pub fn max_seq_no(&self) -> SeqNo {
-        self.max_seq_no
+        self.history.max_seq_no()
+    }
+
+    pub fn history(&self) -> &History {
+        &self.history
+    }
+
+    pub fn holdings(&self) -> Holdings {
+        Holdings { history: self.history.clone(), committed: self.committed_seq_no }
     }
 
     pub fn indexed(&self) -> &Arc<Snapshot> {
@@ -113,8 +128,8 @@ impl Engine {
     }
 
     pub fn apply(&mut self, operation: Operation, now: Instant) {
-        assert_eq!(operation.stamp.seq_no, self.max_seq_no.next(), "a history has no gaps");
-        self.max_seq_no = operation.stamp.seq_no;
+        assert_eq!(operation.stamp.seq_no, self.max_seq_no().next(), "a history has no gaps");
+        self.history.record(operation.stamp);
         self.receipts.record(&operation);
         self.open.push(operation, now);
     }
@@ -179,20 +194,13 @@ impl Engine {
     /// One at a time.
     pub fn begin_commit(&mut self, translog_generation: u64) -> Commit {
         self.committing = self.generations();
-        let Snapshot { segments, max_seq_no } = &*self.indexed;
-        Commit {
-            unsynced: self.committing.difference(&self.committed).copied().collect(),
-            point: CommitPoint {
-                max_seq_no: *max_seq_no,
-                translog_generation,
-                segments: segments
-                    .iter()
-                    .map(|live| (live.segment.generation(), live.deleted.clone()))
-                    .collect(),
-                tombstones: self.tombstones.to_stored(),
-                receipts: self.receipts.up_to(*max_seq_no),
-            },
-        }
+        let unsynced = self.committing.difference(&self.committed).copied().collect();
+        Commit { unsynced, point: self.commit_point(translog_generation) }
+    }
+
+    /// From here on, the history can't be rewound to before the commit.
+    pub fn confirm_commit(&mut self, seq_no: SeqNo) {
+        self.committed_seq_no = seq_no;
     }
 
     pub fn finish_commit(&mut self) {
@@ -205,6 +213,20 @@ impl Engine {
             self.committed.contains(&generation) || self.committing.contains(&generation)
         };
         Garbage(self.retired.extract_if(.., |segment| !is_needed(segment.generation())).collect())
+    }
+
+    fn commit_point(&self, translog_generation: u64) -> CommitPoint {
+        let Snapshot { segments, max_seq_no } = &*self.indexed;
+        CommitPoint {
+            history: self.history.up_to(*max_seq_no),
+            translog_generation,
+            segments: segments
+                .iter()
+                .map(|live| (live.segment.generation(), live.deleted.clone()))
+                .collect(),
+            tombstones: self.tombstones.to_stored(),
+            receipts: self.receipts.up_to(*max_seq_no),
+        }
     }
 
     /// Oldest first.

@@ -2,25 +2,53 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use super::commit::CommitPoint;
 use super::segment::{self, Segment, Workspace};
 use super::tombstones::Tombstones;
-use super::{Engine, LiveSegment, Snapshot, Translog, translog};
+use super::{
+    Engine, History, LiveSegment, Manifest, Operation, SeqNo, Snapshot, Translog, translog,
+};
 use crate::error::{ErrorKind, Result};
 use crate::platform::{Background, Folder};
+
+/// What a copy has, for its primary to decide how it catches up.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Holdings {
+    pub history: History,
+    /// It can be opened at any operation from this one on.
+    pub committed: SeqNo,
+}
+
+impl Holdings {
+    /// Changes nothing, and reads no segment.
+    pub fn on_disk(folder: &Folder) -> Result<Holdings> {
+        let CommitPoint { mut history, translog_generation, .. } = CommitPoint::load(folder)?;
+        let committed = history.max_seq_no();
+        replay_after(folder, translog_generation, committed, |operation| {
+            history.record(operation.stamp);
+            Ok(())
+        })?;
+        Ok(Holdings { history, committed })
+    }
+}
 
 impl Engine {
     /// An empty shard, in place of whatever the folder held.
     pub fn create(folder: &Folder) -> Result<(Engine, Translog)> {
-        folder.remove()?;
-        folder.ensure_exists()?;
+        Manifest::clear(folder)?;
         Engine::default().restart_translog(folder, 0)
     }
 
-    /// The last commit, and every operation that the translog holds beyond it.
-    pub fn recover(folder: &Folder, background: &Background) -> Result<(Engine, Translog)> {
+    /// The last commit, and the operations that the translog holds beyond it: all, or exactly those
+    /// up to `limit`. The others are then gone for good.
+    pub fn recover(
+        folder: &Folder,
+        limit: Option<SeqNo>,
+        background: &Background,
+    ) -> Result<(Engine, Translog)> {
         let commit = CommitPoint::load(folder)?;
         // A killed process may have left this commit's name unsynced, and files go on its word.
         folder.sync()?;
@@ -37,14 +65,8 @@ impl Engine {
         let mut engine = Engine::from_commit(folder, commit)?;
         engine.next_generation = next_after(&names, segment::generation_of);
         let now = Instant::now();
-        translog::replay(folder, first_translog, |operation| {
-            let (seq_no, expected) = (operation.stamp.seq_no, engine.max_seq_no.next());
-            if seq_no > expected {
-                let folder = folder.describe("");
-                return Err(ErrorKind::Corruption
-                    .because(format!("the translog in [{folder}] lacks operation {expected}")));
-            }
-            if seq_no == expected {
+        replay_after(folder, first_translog, engine.max_seq_no(), |operation| {
+            if limit.is_none_or(|limit| operation.stamp.seq_no <= limit) {
                 engine.apply(operation, now);
             }
             if engine.is_batch_full() {
@@ -52,13 +74,19 @@ impl Engine {
             }
             Ok(())
         })?;
+        if let Some(limit) = limit.filter(|&limit| limit != engine.max_seq_no()) {
+            let folder = folder.describe("");
+            return Err(ErrorKind::Corruption
+                .because(format!("the copy in [{folder}] can't be opened at operation {limit}")));
+        }
         engine.index_now(folder, background)?;
         // What was replayed may never have been synced, so it is committed before anyone sees it.
         engine.restart_translog(folder, next_after(&names, translog::generation_of))
     }
 
     fn from_commit(folder: &Folder, commit: CommitPoint) -> Result<Engine> {
-        let CommitPoint { max_seq_no, segments, tombstones, receipts, .. } = commit;
+        let CommitPoint { history, segments, tombstones, receipts, .. } = commit;
+        let max_seq_no = history.max_seq_no();
         let committed = segments.iter().map(|(generation, _)| *generation).collect();
         let segments = segments
             .into_iter()
@@ -67,7 +95,7 @@ impl Engine {
             })
             .collect::<Result<_>>()?;
         Ok(Engine {
-            max_seq_no,
+            history,
             indexed: Arc::new(Snapshot { segments, max_seq_no }),
             tombstones: Tombstones::from_stored(tombstones),
             receipts,
@@ -87,11 +115,33 @@ impl Engine {
 
     fn restart_translog(mut self, folder: &Folder, generation: u64) -> Result<(Engine, Translog)> {
         let translog = Translog::create(folder, generation)?;
-        self.begin_commit(generation).write(folder)?;
+        self.begin_commit(generation).write(folder, generation)?;
+        self.confirm_commit(self.max_seq_no());
         self.finish_commit();
         self.take_garbage().remove(folder)?;
         Ok((self, translog))
     }
+}
+
+/// Hands `visit` the operations that follow `last`, which must have no gap.
+fn replay_after(
+    folder: &Folder,
+    generation: u64,
+    mut last: SeqNo,
+    mut visit: impl FnMut(Operation) -> Result<()>,
+) -> Result<()> {
+    translog::replay(folder, generation, |operation| match operation.stamp.seq_no {
+        seq_no if seq_no <= last => Ok(()),
+        seq_no if seq_no == last.next() => {
+            last = seq_no;
+            visit(operation)
+        }
+        _ => {
+            let (folder, missing) = (folder.describe(""), last.next());
+            Err(ErrorKind::Corruption
+                .because(format!("the translog in [{folder}] lacks operation {missing}")))
+        }
+    })
 }
 
 /// A generation that no file has, not even one whose removal a power cut could still undo.

@@ -75,14 +75,15 @@ impl Bench {
                 while !self.cut.is_empty() {
                     self.take(Step::Install);
                 }
-                self.engine.begin_commit(self.translog.generation()).write(&self.folder).unwrap();
+                let generation = self.translog.generation();
+                self.engine.begin_commit(generation).write(&self.folder, generation).unwrap();
                 self.engine.finish_commit();
             }
             Step::Restart => {
                 self.cut.clear();
                 self.merges.clear();
                 (self.engine, self.translog) =
-                    Engine::recover(&self.folder, &Background::default()).unwrap();
+                    Engine::recover(&self.folder, None, &Background::default()).unwrap();
                 let files = self.folder.list().unwrap();
                 assert_eq!(files.len(), self.engine.indexed().segments.len() + 2, "{files:?}");
             }

@@ -16,6 +16,9 @@ pub trait Disk: Send + Sync + 'static {
     /// The whole of a file that nothing writes to any more. The bytes outlive its removal.
     fn map(&self, path: &Path) -> io::Result<Bytes>;
 
+    /// Fills `buffer` from a file, which may be open for writing.
+    fn read_at(&self, path: &Path, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
+
     /// Makes a file's content durable, but not its name.
     fn sync_file(&self, path: &Path) -> io::Result<()>;
 

@@ -1,6 +1,7 @@
 //! A folder on a [`Disk`], with the sequences of calls that make a change durable.
 
 use std::io::{self, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -93,6 +94,14 @@ impl Folder {
         let missing =
             || ErrorKind::Corruption.because(format!("[{}] is missing", self.describe(name)));
         self.map(name)?.ok_or_else(missing)
+    }
+
+    /// Part of a file, which may be open for writing.
+    pub fn read_range(&self, name: &str, range: Range<u64>) -> io::Result<Bytes> {
+        let path = self.path.join(name);
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        named("read", &path, self.disk.read_at(&path, range.start, &mut bytes))?;
+        Ok(bytes.into())
     }
 
     pub fn sync_file(&self, name: &str) -> io::Result<()> {

@@ -28,6 +28,10 @@ impl Disk for OsDisk {
         Ok(Bytes::from_owner(map))
     }
 
+    fn read_at(&self, path: &Path, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        File::open(path)?.read_exact_at(buffer, offset)
+    }
+
     fn sync_file(&self, path: &Path) -> io::Result<()> {
         File::open(path)?.sync_data()
     }

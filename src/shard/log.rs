@@ -57,12 +57,20 @@ impl Log {
 }
 
 impl Shard {
-    /// Waits until the history up to `seq_no`, which the owner has applied, is durable.
-    pub(super) async fn sync_up_to(&self, seq_no: SeqNo) -> Result<()> {
-        if self.log.progress.borrow().synced < seq_no {
+    /// Waits until the history up to `seq_no`, which the owner has applied, is written to the
+    /// translog, and with `sync` until it is durable.
+    pub(super) async fn log_up_to(&self, seq_no: SeqNo, sync: bool) -> Result<()> {
+        if sync && self.log.progress.borrow().synced < seq_no {
             self.log.send(LogRequest::Sync(seq_no));
         }
-        self.until(&self.log.progress, |progress| progress.synced >= seq_no).await
+        let reached =
+            |progress: &LogProgress| if sync { progress.synced } else { progress.written };
+        self.until(&self.log.progress, |progress| reached(progress) >= seq_no).await
+    }
+
+    /// Makes every operation that has been applied durable.
+    pub(super) async fn sync(&self) -> Result<()> {
+        self.log_up_to(self.inspect(|core| core.engine.max_seq_no()).await?, true).await
     }
 
     /// Starts a new generation of the translog, and returns its number.
@@ -98,18 +106,20 @@ fn serve(
     requests: Vec<LogRequest>,
     progress: &watch::Sender<LogProgress>,
 ) -> Result<()> {
-    let LogProgress { mut written, mut synced, .. } = *progress.borrow();
+    let mut written = progress.borrow().written;
     let operations = requests.iter().flat_map(|request| match request {
         LogRequest::Append { operations, .. } => operations.as_slice(),
         _ => &[],
     });
     translog.append(operations.inspect(|operation| written = operation.stamp.seq_no))?;
+    // Replicas get the operations while this copy syncs them.
+    progress
+        .send_modify(|progress| (progress.written, progress.bytes) = (written, translog.bytes()));
 
     if requests.iter().any(|request| !matches!(request, LogRequest::Append { sync: false, .. })) {
         translog.sync()?;
-        synced = written;
+        progress.send_modify(|progress| progress.synced = written);
     }
-    progress.send_replace(LogProgress { written, synced, bytes: translog.bytes() });
 
     for request in requests {
         if let LogRequest::Roll(reply) = request {

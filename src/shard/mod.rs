@@ -1,8 +1,9 @@
 //! One copy of a shard: an engine, and the tasks that keep it moving.
 //!
 //! ```text
-//! write --parse--> owner --+--> log: append, sync ----------> the answer
-//!                          +--> batch --build--> install ---> refresh, merge, flush
+//! write --parse--> owner --+--> log: append --+--> sync ------+--> the answer
+//!                          |                  +--> replicas --+
+//!                          +--> batch --build--> install --> refresh, merge, flush
 //! ```
 //!
 //! The owner task alone touches the engine, so operations have one order. All that is slow happens
@@ -13,7 +14,10 @@
 
 mod buffer;
 mod copy_id;
+mod following;
+mod group;
 mod indexing;
+mod leading;
 mod log;
 mod merging;
 mod owner;
@@ -31,13 +35,16 @@ use tokio::sync::{Mutex, RwLock, Semaphore, watch};
 
 use self::buffer::IndexingBuffer;
 pub(crate) use self::copy_id::CopyId;
+use self::group::Group;
+pub(crate) use self::group::{Leadership, Position};
+pub(crate) use self::leading::{Admission, Caller, Delivery, Start};
 use self::log::Log;
 use self::owner::{Core, Owner};
 pub(crate) use self::read::Found;
 pub(crate) use self::update::Update;
-pub(crate) use self::write::{Change, Condition, Outcome, Progress, Write, Written};
+pub(crate) use self::write::{Attempt, Change, Condition, Outcome, Progress, Write, Written};
 pub(crate) use crate::engine::ForceMerge;
-use crate::engine::{Engine, SeqNo, Snapshot, Workspace};
+use crate::engine::{Engine, SeqNo, Snapshot, TranslogReader, Workspace};
 use crate::error::{Error, ErrorKind, Result};
 use crate::mapping::Mapping;
 use crate::platform::{Background, Folder, Pools};
@@ -69,7 +76,8 @@ pub(crate) struct ShardConfig {
 pub(crate) struct ShardSetup {
     pub id: ShardId,
     pub folder: Folder,
-    pub primary_term: u64,
+    /// For the opening, and then for the copy's tasks. Stopping it frees the folder at any time.
+    pub background: Background,
     pub config: ShardConfig,
     pub origin: Origin,
 }
@@ -80,6 +88,8 @@ pub(crate) enum Origin {
     Empty,
     /// Opens the last commit and replays the translog. Fails if anything is missing.
     Disk,
+    /// As `Disk`, but drops the history after this operation.
+    DiskUpTo(SeqNo),
 }
 
 /// What a node's shards share.
@@ -108,7 +118,6 @@ pub(crate) struct ShardStats {
 pub(crate) struct Shard {
     id: ShardId,
     folder: Folder,
-    primary_term: u64,
     config: watch::Sender<Arc<ShardConfig>>,
     resources: Resources,
     background: Background,
@@ -117,6 +126,8 @@ pub(crate) struct Shard {
 
     owner: Owner,
     log: Log,
+    translog: TranslogReader,
+    group: watch::Sender<Group>,
     /// The engine's segments, as of its last step.
     indexed: watch::Sender<Arc<Snapshot>>,
     /// What searches see.
@@ -131,30 +142,32 @@ pub(crate) struct Shard {
 }
 
 impl Shard {
+    /// The copy is a replica until [`Shard::lead`].
     pub async fn open(setup: ShardSetup, resources: &Resources) -> Result<Arc<Shard>> {
-        let ShardSetup { id, folder, primary_term, config, origin } = setup;
-        let background = Background::default();
+        let ShardSetup { id, folder, background, config, origin } = setup;
         let open = {
             let (folder, background) = (folder.clone(), background.clone());
             move || match origin {
                 Origin::Empty => Engine::create(&folder),
-                Origin::Disk => Engine::recover(&folder, &background),
+                Origin::Disk => Engine::recover(&folder, None, &background),
+                Origin::DiskUpTo(limit) => Engine::recover(&folder, Some(limit), &background),
             }
         };
-        let (engine, translog) = resources.pools.disk.run(open).await?;
+        let (engine, translog) = background.run(&resources.pools.disk, open).await?;
 
         let (owner, steps) = Owner::new();
         let (log, log_requests) = Log::new(engine.max_seq_no());
         let shard = Arc::new(Shard {
             id,
             folder,
-            primary_term,
             config: watch::Sender::new(Arc::new(config)),
             resources: resources.clone(),
             background,
             ended: watch::Sender::new(None),
             owner,
             log,
+            translog: translog.reader(),
+            group: watch::Sender::default(),
             indexed: watch::Sender::new(engine.indexed().clone()),
             published: watch::Sender::new(engine.indexed().clone()),
             refreshing: Mutex::new(()),
@@ -184,10 +197,8 @@ impl Shard {
 
     /// The documents as of the last refresh.
     pub fn snapshot(&self) -> Result<Arc<Snapshot>> {
-        match &*self.ended.borrow() {
-            Some(reason) => Err(self.unavailable(reason)),
-            None => Ok(self.published.borrow().clone()),
-        }
+        self.check_open()?;
+        Ok(self.published.borrow().clone())
     }
 
     pub async fn stats(&self) -> Result<ShardStats> {
@@ -208,13 +219,20 @@ impl Shard {
         reason.clone().expect("the wait was for it")
     }
 
-    /// Ends the copy without a flush. Afterwards nothing touches its folder.
-    pub async fn close(&self) {
-        self.end(ErrorKind::ShardUnavailable.because("it is closed"));
-        self.background.stop().await;
+    pub fn why_ended(&self) -> Option<Error> {
+        self.ended.borrow().clone()
     }
 
-    /// The first reason stands.
+    /// Ends the copy at once, as a crash would.
+    pub fn close(&self) {
+        self.end(ErrorKind::ShardUnavailable.because("it is closed"));
+    }
+
+    fn check_open(&self) -> Result<()> {
+        self.ended.borrow().as_ref().map_or(Ok(()), |reason| Err(self.unavailable(reason)))
+    }
+
+    /// Cancels the copy's tasks, and fails all that waits for them. The first reason stands.
     fn end(&self, reason: Error) {
         self.ended.send_if_modified(|ended| {
             let is_first = ended.is_none();

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
@@ -18,6 +19,8 @@ const STEPS_PER_TURN: usize = 64;
 /// What the owner owns.
 pub(super) struct Core {
     pub engine: Engine,
+    /// The latest attempt of each recent request that was sent again, by number and coordinator.
+    pub retries: IndexMap<(u64, u64), u32>,
     log: Log,
     buffer: IndexingBuffer,
     /// Applied, but not yet handed to the log.
@@ -32,7 +35,18 @@ impl Core {
     pub fn new(engine: Engine, shard: &Shard) -> (Core, mpsc::UnboundedReceiver<CutBatch>) {
         let (batches, receiver) = mpsc::unbounded_channel();
         let (log, buffer) = (shard.log.clone(), shard.resources.buffer.clone());
-        (Core { engine, log, buffer, unlogged: Vec::new(), charges: Vec::new(), batches }, receiver)
+        (
+            Core {
+                engine,
+                retries: IndexMap::new(),
+                log,
+                buffer,
+                unlogged: Vec::new(),
+                charges: Vec::new(),
+                batches,
+            },
+            receiver,
+        )
     }
 
     /// The same step must go on to [`Core::log_applied`].

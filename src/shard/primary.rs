@@ -7,13 +7,16 @@ use tokio::time::Instant;
 use super::owner::Core;
 use super::read::Lookup;
 use super::write::{CHUNK_BYTES, Prepared};
-use super::{Change, Condition, Outcome, Progress, ShardConfig, Update, Write, Written, update};
+use super::{
+    Attempt, Change, Condition, Outcome, Progress, ShardConfig, Update, Write, Written, update,
+};
 use crate::engine::{Operation, Precedent, Recent, Stamp};
 use crate::error::{Error, ErrorKind, Result};
 use crate::mapping::{Document, MappingUpdate, Parsed};
 
 /// tantivy numbers a segment's documents with 31 bits, and a forced merge may leave one segment.
 const MAX_DOCS: u64 = i32::MAX as u64 - 128;
+const MAX_RETRIES_KNOWN: usize = 10_000;
 const MAX_VERSION: u64 = i64::MAX as u64;
 /// As large as a request can make one, so that updates can't grow a document without end.
 const MAX_SOURCE_BYTES: usize = 100 << 20;
@@ -59,28 +62,31 @@ impl<'a> Primary<'a> {
         prepared: Vec<Prepared>,
     ) -> Result<Option<MappingUpdate>> {
         let is_full = self.core.engine.max_docs() + prepared.len() as u64 > MAX_DOCS;
+        let is_overtaken = self.is_overtaken(progress.attempt);
         let mut bytes = 0;
         for prepared in prepared {
             let item = progress.results.len();
             let write = &progress.writes[item];
-            let decision =
-                match self.core.engine.receipts().precedent(progress.request, item as u32) {
-                    Precedent::None => self.decide(write, prepared)?,
-                    Precedent::Applied(receipt) => {
-                        Decision::Answer(Ok(self.repeat(write, receipt.stamp, receipt.existed)?))
-                    }
-                    Precedent::PassedOver => match self.decide(write, prepared)? {
-                        answer @ Decision::Answer(_) => answer,
-                        _ => refuse(conflict(
-                            write,
-                            "it changed nothing at first, and was overtaken before its retry",
-                        )),
-                    },
-                    Precedent::Settled => refuse(
-                        ErrorKind::ShardUnavailable
-                            .because("its coordinator has given up on this request"),
-                    ),
-                };
+            let decision = match self
+                .core
+                .engine
+                .receipts()
+                .precedent(progress.attempt.request, item as u32)
+            {
+                _ if is_overtaken => refuse(given_up()),
+                Precedent::None => self.decide(write, prepared)?,
+                Precedent::Applied(receipt) => {
+                    Decision::Answer(Ok(self.repeat(write, receipt.stamp, receipt.existed)?))
+                }
+                Precedent::PassedOver => match self.decide(write, prepared)? {
+                    answer @ Decision::Answer(_) => answer,
+                    _ => refuse(conflict(
+                        write,
+                        "it changed nothing at first, and was overtaken before its retry",
+                    )),
+                },
+                Precedent::Settled => refuse(given_up()),
+            };
             let result = match decision {
                 Decision::NeedsMapping(update) => return Ok(Some(update)),
                 Decision::Answer(result) => result,
@@ -99,7 +105,7 @@ impl<'a> Primary<'a> {
                         .as_ref()
                         .filter(|_| returns_source(write))
                         .map(|document| document.source().clone());
-                    let (id, request) = (write.id.clone(), progress.request);
+                    let (id, request) = (write.id.clone(), progress.attempt.request);
                     let operation = Operation {
                         stamp,
                         id,
@@ -111,6 +117,7 @@ impl<'a> Primary<'a> {
                     };
                     bytes += operation.size();
                     self.core.apply(operation, self.now);
+                    progress.has_applied = true;
                     Ok(Written { stamp, outcome: outcome(write, existed), source })
                 }
             };
@@ -120,6 +127,21 @@ impl<'a> Primary<'a> {
             }
         }
         Ok(None)
+    }
+
+    /// An attempt that is still on its way when the next has begun must not go on: it could apply a
+    /// write that the next one has reported as refused.
+    fn is_overtaken(&mut self, attempt: Attempt) -> bool {
+        let (retries, key) =
+            (&mut self.core.retries, (attempt.request.number, attempt.request.coordinator));
+        let latest = retries.get(&key).copied().unwrap_or(0);
+        if attempt.number > latest {
+            retries.insert(key, attempt.number);
+            if retries.len() > MAX_RETRIES_KNOWN {
+                retries.shift_remove_index(0);
+            }
+        }
+        attempt.number < latest
     }
 
     fn decide(&mut self, write: &Write, prepared: Prepared) -> Result<Decision> {
@@ -285,6 +307,10 @@ fn outcome(write: &Write, existed: bool) -> Outcome {
 
 fn returns_source(write: &Write) -> bool {
     matches!(&write.change, Change::Update(update) if update.returns_source)
+}
+
+fn given_up() -> Error {
+    ErrorKind::ShardUnavailable.because("its coordinator no longer waits for this attempt")
 }
 
 fn refuse(error: Error) -> Decision {

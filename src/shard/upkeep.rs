@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::Shard;
+use super::{Position, Shard};
 use crate::engine::SeqNo;
 use crate::error::Result;
 use crate::settings::IndexSettings;
@@ -13,6 +13,7 @@ use crate::settings::IndexSettings;
 const FLUSH_INTERVAL: Duration = Duration::from_secs(30 * 60);
 /// A flush also comes once it would free this much of merged segments.
 const FLUSH_FREES_BYTES: u64 = 256 << 20;
+const LAST_FLUSH_PATIENCE: Duration = Duration::from_secs(20);
 /// Longer intervals would overflow the clock.
 const LONGEST_INTERVAL: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
@@ -42,6 +43,26 @@ impl Shard {
         self.finish(|shard| async move { shard.commit().await }).await
     }
 
+    /// Makes all that has been applied durable, before a close. With `flush` it is also committed, if
+    /// that needs no wait for another node.
+    pub async fn wind_down(self: &Arc<Shard>, flush: bool) -> Result<()> {
+        self.sync().await?;
+        let end = Position { seq_no: self.log.progress.borrow().written, round: 0 };
+        let is_global = {
+            let group = self.group.borrow();
+            if group.term().is_some() {
+                group.behind(end).next().is_none()
+            } else {
+                group.global_checkpoint >= end.seq_no
+            }
+        };
+        if flush && is_global {
+            // Another node's write may yet slip in, and never be replicated.
+            return timeout(LAST_FLUSH_PATIENCE, self.flush()).await.unwrap_or(Ok(()));
+        }
+        Ok(())
+    }
+
     async fn commit(self: &Arc<Shard>) -> Result<()> {
         let mut committed = self.flushing.lock().await;
         let (max_seq_no, merged) = self
@@ -53,13 +74,15 @@ impl Shard {
         }
         let generation = self.roll_log().await?;
         self.index_everything().await?;
-        let (commit, seq_no) = self
-            .work(move |core| {
-                Ok((core.engine.begin_commit(generation), core.engine.indexed().max_seq_no))
-            })
-            .await?;
+        let commit = self.work(move |core| Ok(core.engine.begin_commit(generation))).await?;
+        let seq_no = commit.max_seq_no();
+        self.wait_until_global(seq_no).await?;
+        self.inspect(move |core| core.engine.confirm_commit(seq_no)).await?;
+        let keep_from = self.translog.trim(generation, || self.group.borrow().slowest_follower());
         let folder = self.folder.clone();
-        self.background.run(&self.resources.pools.disk, move || commit.write(&folder)).await?;
+        self.background
+            .run(&self.resources.pools.disk, move || commit.write(&folder, keep_from))
+            .await?;
         *committed = seq_no;
         self.change_segments(|engine| {
             engine.finish_commit();
@@ -81,7 +104,7 @@ impl Shard {
         let mut last = Instant::now();
         loop {
             self.next_turn(&mut last, |settings| Some(settings.sync_interval)).await;
-            self.sync_up_to(self.inspect(|core| core.engine.max_seq_no()).await?).await?;
+            self.sync().await?;
         }
     }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use compact_str::CompactString;
+use futures::FutureExt;
 use serde::{Deserialize, Serialize};
 
 use super::primary::Primary;
@@ -16,6 +17,7 @@ use crate::error::Result;
 use crate::mapping::{Document, MappingUpdate, Parsed};
 use crate::platform::fault_point;
 use crate::settings::Durability;
+use crate::transport::NodeId;
 
 pub(super) const CHUNK_BYTES: usize = 1 << 20;
 const CHUNK_WRITES: usize = 2048;
@@ -70,19 +72,36 @@ pub(crate) enum Outcome {
     Noop,
 }
 
+/// One sending of a request.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Attempt {
+    pub request: RequestId,
+    /// Counted from 0.
+    pub number: u32,
+    /// Of the primary that it is meant for.
+    pub term: u64,
+}
+
 /// How far a request has come.
 pub(crate) struct Progress {
-    pub(super) request: RequestId,
+    pub(super) attempt: Attempt,
     pub(super) writes: Arc<Vec<Write>>,
     /// One for each write that has been decided.
     pub results: Vec<Result<Written>>,
     /// The end of the history that the results rest on, even those that changed nothing.
     pub(super) seen: SeqNo,
+    pub(super) has_applied: bool,
 }
 
 impl Progress {
-    pub fn new(request: RequestId, writes: Arc<Vec<Write>>) -> Progress {
-        Progress { request, results: Vec::with_capacity(writes.len()), writes, seen: SeqNo::NONE }
+    pub fn new(attempt: Attempt, writes: Arc<Vec<Write>>) -> Progress {
+        Progress {
+            attempt,
+            has_applied: false,
+            results: Vec::with_capacity(writes.len()),
+            writes,
+            seen: SeqNo::NONE,
+        }
     }
 
     pub fn seen(&self) -> SeqNo {
@@ -116,20 +135,16 @@ impl Shard {
         &self,
         mut progress: Progress,
     ) -> Result<(Progress, Option<MappingUpdate>)> {
-        self.unless_ended(async {
-            self.resources.buffer.has_room().await;
-            Ok::<_, ()>(())
-        })
-        .await?;
+        self.wait_for_buffer().await?;
         let config = self.config();
         let (prepared, unmapped) = self.prepare_chunk(&progress, &config).await?;
         if prepared.is_empty() {
             return Ok((progress, unmapped));
         }
-        let term = self.primary_term;
         self.work(move |core| {
             let end = progress.results.len() + prepared.len();
-            let needed = Primary::new(core, &config, term).write(&mut progress, prepared)?;
+            let needed = Primary::new(core, &config, progress.attempt.term)
+                .write(&mut progress, prepared)?;
             core.log_applied(config.settings.durability == Durability::Request);
             progress.seen = core.engine.max_seq_no();
             let unmapped = if progress.results.len() == end { unmapped } else { needed };
@@ -138,12 +153,16 @@ impl Shard {
         .await
     }
 
-    /// Waits until the results may be told to the client.
-    pub async fn settle(&self, progress: &Progress) -> Result<()> {
-        match self.config().settings.durability {
-            Durability::Request => self.sync_up_to(progress.seen).await,
-            Durability::Async => Ok(()),
-        }
+    /// Waits until the results may be told to the client, and returns the replicas that have them.
+    pub async fn settle(&self, progress: &Progress) -> Result<Vec<NodeId>> {
+        self.log_up_to(progress.seen, self.config().settings.durability == Durability::Request)
+            .await?;
+        // A deposed primary would else answer a no-op, or a conflict, from a history that is stale.
+        self.replicate_up_to(progress.seen, !progress.has_applied).await
+    }
+
+    pub(super) async fn wait_for_buffer(&self) -> Result<()> {
+        self.unless_ended(self.resources.buffer.has_room().map(Ok::<(), ()>)).await
     }
 
     async fn prepare_chunk(

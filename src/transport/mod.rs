@@ -86,12 +86,14 @@ pub(crate) enum Lane {
     Control,
     /// Reads, and whatever else is small.
     Requests,
-    /// Documents to write, and copies of files.
+    /// Documents on their way to a primary.
     Bulk,
+    /// Operations and files for replicas. Writes wait for these, so these must not wait for writes.
+    Replication,
 }
 
 impl Lane {
-    const COUNT: usize = 3;
+    const COUNT: usize = 4;
 }
 
 /// A message that one node sends to another, or to itself. See [`codec`] for what it may hold.

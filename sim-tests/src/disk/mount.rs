@@ -122,6 +122,14 @@ impl Disk for Mount {
         Ok(Bytes::copy_from_slice(&state.tree.files[file].visible))
     }
 
+    fn read_at(&self, path: &Path, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        let state = self.call("read", path)?;
+        let visible = &state.tree.files[state.tree.find_file(path)?].visible;
+        let part = visible.get(offset as usize..offset as usize + buffer.len());
+        buffer.copy_from_slice(part.ok_or(io::ErrorKind::UnexpectedEof)?);
+        Ok(())
+    }
+
     fn sync_file(&self, path: &Path) -> io::Result<()> {
         let mut state = self.enter(format_args!("sync {path:?}"), &[])?;
         let file = state.tree.find_file(path)?;

@@ -4,12 +4,14 @@ mod health;
 mod nodes;
 mod reroute;
 mod settings;
+mod recoveries;
 mod state;
 mod stats;
 mod voting;
 
 pub(crate) use health::{ClusterHealth, Conditions, HealthReport};
 pub(crate) use nodes::{ListNodes, NodeList};
+pub(crate) use recoveries::GetRecoveries;
 pub(crate) use reroute::RerouteShards;
 pub(crate) use settings::{GetClusterSettings, PutClusterSettings};
 pub(crate) use state::{GetIdentity, GetState, StateView};
@@ -17,6 +19,7 @@ pub(crate) use stats::{GetStats, StatsReport};
 
 pub(super) fn register_handlers(context: &super::Context) {
     reroute::register_handlers(context);
+    context.transport.register(context, recoveries::list);
     stats::register_handlers(context);
 }
 pub(crate) use voting::{AddVotingExclusions, ClearVotingExclusions};

@@ -35,9 +35,29 @@ pub(crate) struct BulkItem {
 #[derive(Clone, Copy)]
 pub(crate) struct WriteOptions {
     pub refresh: Refresh,
-    pub wait_for: ActiveShardCount,
+    pub wait_for: NeededCopies,
     /// For a shard to become available.
     pub timeout: Duration,
+}
+
+/// How many of a shard's copies must be active for a write to start.
+#[derive(Clone, Copy)]
+pub(crate) enum NeededCopies {
+    AsTheIndexSays,
+    Count(ActiveShardCount),
+    /// A majority, but only from three copies on: one of two may be down.
+    Quorum,
+}
+
+impl NeededCopies {
+    pub(super) fn of(self, index: &IndexState) -> Result<usize> {
+        let copies = 1 + index.settings.number_of_replicas as usize;
+        match self {
+            NeededCopies::AsTheIndexSays => index.settings.wait_for_active_shards.out_of(copies),
+            NeededCopies::Count(count) => count.out_of(copies),
+            NeededCopies::Quorum => Ok(if copies > 2 { copies / 2 + 1 } else { 1 }),
+        }
+    }
 }
 
 /// When searches have to see a write.

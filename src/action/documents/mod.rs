@@ -5,7 +5,7 @@ mod get;
 mod ids;
 mod shard_write;
 
-pub(crate) use self::bulk::{Bulk, BulkItem, ItemResult, Refresh, WriteOptions};
+pub(crate) use self::bulk::{Bulk, BulkItem, ItemResult, NeededCopies, Refresh, WriteOptions};
 pub(crate) use self::get::{GetItem, MultiGet, Retrieved, Selection};
 pub(super) use self::ids::Ids;
 pub(crate) use self::shard_write::CopyCounts;

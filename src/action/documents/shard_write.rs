@@ -1,7 +1,7 @@
 //! One shard's part of a bulk: the coordinator's side, and the primary's.
 //!
-//! The coordinator sends the request again for as long as the shard is unavailable. That is safe
-//! even if an attempt got half-way, because the shard's history knows the request's id.
+//! The coordinator sends the request again for as long as the shard is unavailable, across
+//! failovers. That is safe even if an attempt got half-way, because the shard's history knows the request's id.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,9 +13,9 @@ use tokio::time::Instant;
 use super::{Refresh, WriteOptions};
 use crate::action::Context;
 use crate::cluster::{ClusterState, IndexState, ShardRouting};
-use crate::engine::{RequestId, SeqNo};
+use crate::engine::SeqNo;
 use crate::error::{Error, ErrorKind, Result};
-use crate::shard::{Outcome, Progress, ShardId, Write, Written};
+use crate::shard::{Attempt, Outcome, Progress, ShardId, Write, Written};
 use crate::transport::{Lane, NodeId, Request};
 
 /// How long to wait for a newer cluster state before trying the same node again.
@@ -26,8 +26,10 @@ const MAPPING_UPDATES_PER_WRITE: u32 = 32;
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct WriteShard {
     shard: ShardId,
-    request: RequestId,
+    attempt: Attempt,
     writes: Arc<Vec<Write>>,
+    /// The primary must know at least the mapping that the coordinator knows.
+    state_version: u64,
     mapping_timeout: Duration,
 }
 
@@ -38,6 +40,8 @@ pub(super) struct ShardAnswer {
     pub copies: CopyCounts,
     /// A search that sees the history up to here agrees with the results.
     seen: SeqNo,
+    /// Those whose copies have the writes.
+    nodes: Vec<NodeId>,
 }
 
 impl Request for WriteShard {
@@ -61,109 +65,167 @@ pub(super) async fn send(
     writes: Vec<Write>,
     options: WriteOptions,
 ) -> Result<ShardAnswer> {
-    let answer = send_until_answered(context, index, number, writes, options).await?;
+    let sender = Sender { context, index, number, options, started: Instant::now() };
+    let answer = sender.send_until_answered(writes).await?;
     let changed = answer.results.iter().flatten().any(|written| written.outcome != Outcome::Noop);
     if options.refresh == Refresh::Now || (options.refresh == Refresh::WaitFor && changed) {
-        let state = context.cluster.state();
         let request = Reveal {
             shard: index.shard_id(number),
             seq_no: answer.seen,
             force: options.refresh == Refresh::Now,
         };
-        let copies =
-            routing(&state, index, number).into_iter().flat_map(ShardRouting::active_copies);
-        // A copy that fails here serves no search until it has recovered, with all of its history.
-        join_all(copies.map(|node| context.transport.send(node, request.clone()))).await;
+        join_all(answer.nodes.iter().map(|node| sender.reveal_on(node, request.clone()))).await;
     }
     Ok(answer)
 }
 
-async fn send_until_answered(
-    context: &Context,
-    index: &IndexState,
+struct Sender<'a> {
+    context: &'a Context,
+    index: &'a IndexState,
     number: u32,
-    writes: Vec<Write>,
     options: WriteOptions,
-) -> Result<ShardAnswer> {
-    let started = Instant::now();
-    let shard = index.shard_id(number);
-    let unsettled = context.ids.request(&shard);
-    let request = WriteShard {
-        shard,
-        request: unsettled.id,
-        writes: Arc::new(writes),
-        mapping_timeout: options.timeout,
-    };
-    let mut last_error = None;
-    loop {
-        let patience = options.timeout.saturating_sub(started.elapsed());
-        let found = context.cluster.wait_for(patience, |state| {
-            let primary = ready_primary(state, index, number, options).transpose()?;
-            Some(primary.map(|node| (node, state.version)))
-        });
-        let Some((node, version)) = found.await.transpose()? else {
-            return Err(timed_out(&context.cluster.state(), index, number, options, last_error));
-        };
-        match context.transport.send(&node, request.clone()).await {
-            Err(error) if error.may_pass() && started.elapsed() < options.timeout => {
-                last_error = Some(error)
+    started: Instant,
+}
+
+#[derive(PartialEq)]
+struct Primary {
+    node: NodeId,
+    term: u64,
+}
+
+impl Sender<'_> {
+    async fn send_until_answered(&self, writes: Vec<Write>) -> Result<ShardAnswer> {
+        let Sender { context, options, .. } = *self;
+        let (shard, writes) = (self.index.shard_id(self.number), Arc::new(writes));
+        let unsettled = context.ids.request(&shard);
+        let mut last_error = None;
+        for number in 0.. {
+            // Too few copies keep a write from starting, but one that may have begun is seen through.
+            let found = context.cluster.wait_for(self.patience(), |state| {
+                Some(
+                    self.ready_primary(state, number == 0)
+                        .transpose()?
+                        .map(|primary| (primary, state.version)),
+                )
+            });
+            let Some((primary, state_version)) = found.await.transpose()? else {
+                break;
+            };
+            let request = WriteShard {
+                shard: shard.clone(),
+                attempt: Attempt { request: unsettled.id, number, term: primary.term },
+                writes: writes.clone(),
+                state_version,
+                mapping_timeout: options.timeout,
+            };
+            tokio::select! {
+                biased;
+                answer = context.transport.send(&primary.node, request) => match answer {
+                    Err(error) if error.may_pass() => last_error = Some(error),
+                    answer => return answer,
+                },
+                () = self.lose_hope_in(&primary) => {}
             }
-            answer => return answer,
+            if self.patience().is_zero() {
+                break;
+            }
+            context
+                .cluster
+                .wait_for(RETRY_PAUSE, |state| (state.version > state_version).then_some(()))
+                .await;
         }
-        context
-            .cluster
-            .wait_for(RETRY_PAUSE, |state| (state.version > version).then_some(()))
-            .await;
+        Err(last_error.into_iter().fold(self.timed_out(&context.cluster.state()), Error::caused_by))
+    }
+
+    /// The time-out bounds the wait for a shard, not the work. But a primary that has been replaced
+    /// will never answer, and without a master it may not be able to.
+    async fn lose_hope_in(&self, primary: &Primary) {
+        loop {
+            let is_replaced =
+                |state: &Arc<ClusterState>| self.primary(state).as_ref() != Some(primary);
+            let replaced =
+                self.context.cluster.wait_for(self.patience().max(RETRY_PAUSE), |state| {
+                    is_replaced(state).then_some(())
+                });
+            if replaced.await.is_some() || self.context.cluster.state().master.is_none() {
+                return;
+            }
+        }
+    }
+
+    /// A copy that is closed serves no search until it shows all of its history, so only a copy that
+    /// can't be reached has to be asked again.
+    async fn reveal_on(&self, node: &NodeId, request: Reveal) {
+        let Sender { context, .. } = *self;
+        while let Err(error) = context.transport.send(node, request.clone()).await {
+            if error.kind() != ErrorKind::NodeUnreachable || self.patience().is_zero() {
+                return;
+            }
+            let has_copy = |state: &ClusterState| {
+                self.routing(state)
+                    .is_some_and(|shard| shard.in_sync.values().any(|holder| holder == node))
+            };
+            let is_gone = |state: &Arc<ClusterState>| {
+                (!state.nodes.contains_key(node) || !has_copy(state)).then_some(())
+            };
+            if context.cluster.wait_for(RETRY_PAUSE, is_gone).await.is_some() {
+                return;
+            }
+        }
+    }
+
+    fn patience(&self) -> Duration {
+        self.options.timeout.saturating_sub(self.started.elapsed())
+    }
+
+    fn routing<'a>(&self, state: &'a ClusterState) -> Option<&'a ShardRouting> {
+        Some(&self.index_in(state)?.shards[self.number as usize])
+    }
+
+    fn index_in<'a>(&self, state: &'a ClusterState) -> Option<&'a Arc<IndexState>> {
+        state.indices.get(&self.index.name).filter(|now| now.uuid == self.index.uuid)
+    }
+
+    fn primary(&self, state: &ClusterState) -> Option<Primary> {
+        let shard = self.routing(state)?;
+        Some(Primary { node: shard.active_primary()?.clone(), term: shard.primary_term })
+    }
+
+    fn ready_primary(&self, state: &ClusterState, counts_copies: bool) -> Result<Option<Primary>> {
+        let index = self.index_in(state).ok_or_else(|| Error::index_not_found(&self.index.name))?;
+        let needed = self.options.wait_for.of(index)?;
+        let has_enough =
+            !counts_copies || index.shards[self.number as usize].active_copies().count() >= needed;
+        Ok(self.primary(state).filter(|_| state.master.is_some() && has_enough))
+    }
+
+    fn timed_out(&self, state: &ClusterState) -> Error {
+        if state.master.is_none() {
+            return ErrorKind::ClusterBlock
+                .because("blocked by: [SERVICE_UNAVAILABLE/2/no master];");
+        }
+        let shard = self.routing(state);
+        let failure = shard.and_then(|shard| shard.primary.vacancy()?.details.as_ref());
+        let problem = match (shard.filter(|shard| shard.active_primary().is_some()), failure) {
+            (Some(shard), _) => format!(
+                "too few copies are active, or they don't answer: it has {}",
+                shard.active_copies().count()
+            ),
+            (None, Some(failure)) => format!("primary shard is not active: {failure}"),
+            (None, None) => "primary shard is not active".to_owned(),
+        };
+        let (name, number, timeout) = (&self.index.name, self.number, self.options.timeout);
+        ErrorKind::ShardUnavailable
+            .because(format!("[{name}][{number}] {problem}. Timeout: [{timeout:?}]"))
+            .in_shard(name, number)
     }
 }
 
-fn routing<'a>(
-    state: &'a ClusterState,
-    index: &IndexState,
-    number: u32,
-) -> Option<&'a ShardRouting> {
-    let now = state.indices.get(&index.name).filter(|now| now.uuid == index.uuid)?;
-    Some(&now.shards[number as usize])
-}
-
-/// The primary's node, once enough copies are active.
-fn ready_primary(
-    state: &ClusterState,
-    index: &IndexState,
-    number: u32,
-    options: WriteOptions,
-) -> Result<Option<NodeId>> {
-    let shard = routing(state, index, number).ok_or_else(|| Error::index_not_found(&index.name))?;
-    let needed = options.wait_for.out_of(shard.wanted_copies())?;
-    Ok(shard.active_primary().filter(|_| shard.active_copies().count() >= needed).cloned())
-}
-
-fn timed_out(
-    state: &ClusterState,
-    index: &IndexState,
-    number: u32,
-    options: WriteOptions,
-    cause: Option<Error>,
-) -> Error {
-    let shard = routing(state, index, number);
-    let problem = match shard.filter(|shard| shard.active_primary().is_some()) {
-        Some(shard) => {
-            format!("not enough active copies: there are {}", shard.active_copies().count())
-        }
-        None => match shard.and_then(|shard| shard.primary.vacancy()?.details.as_ref()) {
-            Some(details) => format!("primary shard is not active: {details}"),
-            None => "primary shard is not active".to_owned(),
-        },
-    };
-    let error = ErrorKind::ShardUnavailable
-        .because(format!("[{}][{number}] {problem}. Timeout: [{:?}]", index.name, options.timeout))
-        .in_shard(&index.name, number);
-    cause.into_iter().fold(error, Error::caused_by)
-}
-
 pub(super) async fn write_shard(context: Context, request: WriteShard) -> Result<ShardAnswer> {
+    context.cluster.wait_for_version(request.state_version).await;
     let shard = context.cluster.local_shard(&request.shard)?;
-    let mut progress = Progress::new(request.request, request.writes);
+    shard.require_term(request.attempt.term).await?;
+    let mut progress = Progress::new(request.attempt, request.writes);
     let (mut updates, mut master_failure) = (0, None);
     while !progress.is_done() {
         let decided = progress.results.len();
@@ -191,13 +253,11 @@ pub(super) async fn write_shard(context: Context, request: WriteShard) -> Result
             progress.results.push(Err(error));
         }
     }
-    shard.settle(&progress).await?;
-    let total = 1 + shard.config().settings.number_of_replicas as usize;
-    Ok(ShardAnswer {
-        seen: progress.seen(),
-        results: progress.results,
-        copies: CopyCounts { total, successful: 1, failed: 0 },
-    })
+    let mut nodes = shard.settle(&progress).await?;
+    nodes.push(context.cluster.local_node().clone());
+    let total = nodes.len().max(1 + shard.config().settings.number_of_replicas as usize);
+    let copies = CopyCounts { total, successful: nodes.len(), failed: 0 };
+    Ok(ShardAnswer { seen: progress.seen(), results: progress.results, copies, nodes })
 }
 
 /// Has a copy show its history up to `seq_no` to searches.

@@ -21,7 +21,7 @@ pub(crate) fn merge(workspace: &Workspace, sources: &[LiveSegment]) -> Result<Se
     let mut layout = Layout::default();
     for source in sources {
         // Damage must not be copied under a new checksum.
-        source.segment.file.verify()?;
+        source.segment.verify()?;
         for (field, storage) in source.segment.file.contents.layout.fields() {
             storage.inspect(|&storage| layout.add(field, storage));
         }

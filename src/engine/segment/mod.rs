@@ -117,6 +117,14 @@ impl Segment {
         self.file.bytes().len() as u64
     }
 
+    pub(super) fn file_bytes(&self) -> &Bytes {
+        self.file.bytes()
+    }
+
+    pub(super) fn verify(&self) -> Result<()> {
+        self.file.verify()
+    }
+
     /// The document with this id, even if it is deleted.
     pub fn find(&self, id: &str) -> Result<Option<DocId>> {
         self.find_hashed(id, IdHash::of(id.as_bytes()))

@@ -20,7 +20,7 @@ const FORMAT: Format = Format { magic: b"KEELTLOG", version: 1 };
 const PAGE_BYTES: usize = 4096;
 const ENVELOPE_BYTES: usize = 64;
 pub(super) const HEADER_BYTES: usize = 3 * PAGE_BYTES;
-const RECORD_HEADER_BYTES: usize = 8;
+pub(super) const RECORD_HEADER_BYTES: usize = 8;
 
 /// Later checkpoints compare greater.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -77,7 +77,7 @@ impl Salt {
     }
 
     /// The payload of the intact record at the start of `bytes`.
-    fn read_record(self, bytes: &[u8]) -> Option<&[u8]> {
+    pub fn read_record(self, bytes: &[u8]) -> Option<&[u8]> {
         let (length, rest) = bytes.split_first_chunk()?;
         let (checksum, rest) = rest.split_first_chunk()?;
         let payload = rest.get(..u32::from_le_bytes(*length) as usize)?;

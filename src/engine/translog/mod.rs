@@ -5,10 +5,13 @@
 //! what a failed sync covered may be gone from the disk although it can still be read.
 
 mod format;
+mod reader;
 
 use std::io::Write;
 
 use self::format::{Checkpoint, HEADER_BYTES, Records, Salt};
+use self::reader::Stretch;
+pub(crate) use self::reader::{Shipment, TranslogReader};
 use super::Operation;
 use crate::error::{ErrorKind, Result};
 use crate::platform::{FileWriter, Folder, random};
@@ -31,6 +34,7 @@ pub(crate) struct Translog {
     salt: Salt,
     synced_length: u64,
     checkpoints_written: u64,
+    reader: TranslogReader,
 }
 
 impl Translog {
@@ -48,11 +52,16 @@ impl Translog {
             salt,
             synced_length,
             checkpoints_written: 0,
+            reader: TranslogReader::new(folder.clone()),
         })
     }
 
     pub fn generation(&self) -> u64 {
         self.generation
+    }
+
+    pub fn reader(&self) -> TranslogReader {
+        self.reader.clone()
     }
 
     /// The bytes of records in this generation.
@@ -64,15 +73,21 @@ impl Translog {
         &mut self,
         operations: impl IntoIterator<Item = &'a Operation>,
     ) -> Result<()> {
-        let mut records = Vec::new();
+        let (mut records, mut places) = (Vec::new(), Vec::new());
+        let (generation, salt) = (self.generation, self.salt);
         for operation in operations {
-            self.salt.append_record(operation, &mut records);
+            let start = self.file.length() + records.len() as u64;
+            salt.append_record(operation, &mut records);
+            let end = self.file.length() + records.len() as u64;
+            places.push(Stretch { generation, salt, start, end, last: operation.stamp.seq_no });
             if records.len() >= WRITE_BYTES {
                 self.file.write_all(&records)?;
                 records.clear();
             }
         }
-        Ok(self.file.write_all(&records)?)
+        self.file.write_all(&records)?;
+        self.reader.extend(places);
+        Ok(())
     }
 
     /// Makes every record durable, and then the fact that it is.
@@ -94,7 +109,7 @@ impl Translog {
         self.sync()?;
         let next = Translog::create(&self.folder, self.generation + 1)?;
         self.write_checkpoint(true)?;
-        *self = next;
+        *self = Translog { reader: self.reader(), ..next };
         Ok(())
     }
 

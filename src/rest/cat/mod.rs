@@ -4,6 +4,7 @@ mod allocation;
 mod health;
 mod indices;
 mod nodes;
+mod recovery;
 mod shards;
 mod table;
 
@@ -20,6 +21,7 @@ pub(super) fn add_routes(routes: &mut Routes) {
     routes.add(&["GET"], &["/_cat/master", "/_cat/cluster_manager"], nodes::master);
     routes.add(&["GET"], &["/_cat/nodes"], nodes::all);
     routes.add(&["GET"], &["/_cat/shards", "/_cat/shards/{index}"], shards::get);
+    routes.add(&["GET"], &["/_cat/recovery", "/_cat/recovery/{index}"], recovery::get);
 }
 
 fn stats_request(call: &mut Call, defaults: ExpressionOptions) -> Result<GetStats> {

@@ -9,11 +9,12 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
-use crate::action::documents::{BulkItem, Refresh, WriteOptions};
+use crate::action::documents::{BulkItem, NeededCopies, Refresh, WriteOptions};
 use crate::engine::SeqNo;
 use crate::error::{Error, Result};
 use crate::rest::Params;
 use crate::rest::indices::parse_timeout;
+use crate::settings::ActiveShardCount;
 use crate::shard::{Change, Condition};
 
 const MAX_ID_BYTES: usize = 512;
@@ -184,10 +185,21 @@ pub(super) fn write_options(params: &mut Params) -> Result<WriteOptions> {
         "wait_for" => Ok(Refresh::WaitFor),
         _ => Err("expected [true], [false] or [wait_for]"),
     })?;
+    let count = params.value("wait_for_active_shards")?.map(NeededCopies::Count);
+    let consistency = params.convert("consistency", |value| match value {
+        "one" => Ok(NeededCopies::Count(ActiveShardCount::AtLeast(1))),
+        "quorum" => Ok(NeededCopies::Quorum),
+        "all" => Ok(NeededCopies::Count(ActiveShardCount::All)),
+        _ => Err("expected [one], [quorum] or [all]"),
+    })?;
+    let timeout = params.convert("timeout", |value| match value.parse::<u32>() {
+        Ok(millis) => Ok(Duration::from_millis(millis.into())),
+        Err(_) => parse_timeout(value),
+    })?;
     Ok(WriteOptions {
         refresh: refresh.unwrap_or(Refresh::Eventually),
-        wait_for: params.value("wait_for_active_shards")?.unwrap_or_default(),
-        timeout: params.convert("timeout", parse_timeout)?.unwrap_or(DEFAULT_TIMEOUT),
+        wait_for: count.or(consistency).unwrap_or(NeededCopies::AsTheIndexSays),
+        timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
     })
 }
 

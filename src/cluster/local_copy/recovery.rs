@@ -1,0 +1,123 @@
+//! The progress of a copy's recovery, and the limit on how fast a node's recoveries take in data.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+use crate::engine::Manifest;
+use crate::platform::clock;
+use crate::shard::Origin;
+use crate::transport::NodeId;
+
+/// Stays as it is once the copy has started: following a new primary is no recovery.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Recovery {
+    pub started_millis: i64,
+    pub finished_millis: Option<i64>,
+    source: Option<Source>,
+    pub files: u64,
+    pub files_recovered: u64,
+    pub bytes: u64,
+    pub bytes_recovered: u64,
+    /// Those that came from the primary.
+    pub operations_recovered: u64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+enum Source {
+    Nothing,
+    Store,
+    Peer(NodeId),
+}
+
+impl Recovery {
+    pub(super) fn begin() -> Recovery {
+        Recovery { started_millis: clock::now_millis(), ..Recovery::default() }
+    }
+
+    pub(super) fn start_from_store(&mut self, origin: Origin) {
+        self.start_from(if origin == Origin::Empty { Source::Nothing } else { Source::Store });
+    }
+
+    pub(super) fn start_from_peer(&mut self, primary: &NodeId) {
+        self.start_from(Source::Peer(primary.clone()));
+    }
+
+    fn start_from(&mut self, source: Source) {
+        if self.finished_millis.is_none() {
+            *self = Recovery {
+                started_millis: self.started_millis,
+                source: Some(source),
+                ..Recovery::default()
+            };
+        }
+    }
+
+    pub(super) fn expect_files(&mut self, manifest: &Manifest) {
+        self.files = manifest.segments.len() as u64;
+        self.bytes = manifest.segments.iter().map(|(_, length)| length).sum();
+    }
+
+    pub(super) fn count_operations(&mut self, count: i64) {
+        if self.finished_millis.is_none() {
+            self.operations_recovered += count as u64;
+        }
+    }
+
+    pub(super) fn finish(&mut self) {
+        self.finished_millis.get_or_insert_with(clock::now_millis);
+    }
+
+    pub fn source_node(&self) -> Option<&NodeId> {
+        match &self.source {
+            Some(Source::Peer(node)) => Some(node),
+            _ => None,
+        }
+    }
+
+    /// As the REST API spells it.
+    pub fn type_name(&self) -> &'static str {
+        match self.source {
+            Some(Source::Nothing) => "empty_store",
+            Some(Source::Store) => "existing_store",
+            Some(Source::Peer(_)) | None => "peer",
+        }
+    }
+
+    /// As the REST API spells it.
+    pub fn stage_name(&self) -> &'static str {
+        match self.source {
+            _ if self.finished_millis.is_some() => "done",
+            None => "init",
+            _ if self.files_recovered < self.files => "index",
+            _ => "translog",
+        }
+    }
+}
+
+/// Shared by a node's recoveries. Holds the time at which all bytes so far are paid for.
+pub(super) struct Throttle(Mutex<Instant>);
+
+impl Throttle {
+    pub fn new() -> Throttle {
+        Throttle(Mutex::new(Instant::now()))
+    }
+
+    /// Waits for as long as `bytes` may take.
+    pub async fn pass(&self, bytes: u64, bytes_per_second: Option<u64>) {
+        let Some(rate) = bytes_per_second else {
+            return;
+        };
+        let due = {
+            let mut paid = self.0.lock().expect("no holder panics");
+            // Capped, so that a rate set far too low by mistake can be put right.
+            let cost =
+                Duration::from_secs_f64(bytes as f64 / rate as f64).min(Duration::from_secs(30));
+            *paid = (*paid).max(Instant::now()) + cost;
+            *paid
+        };
+        tokio::time::sleep_until(due).await;
+    }
+}
