@@ -160,3 +160,59 @@ pub(super) async fn expire(context: Context) {
         context.open_searches.close(&context.open_searches.overdue(&context.cluster));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::Snapshot;
+    use crate::search::Query;
+    use crate::shard::ShardConfig;
+
+    const MINUTE: Duration = Duration::from_secs(60);
+
+    fn context() -> SearchContext {
+        let config = ShardConfig {
+            index_name: "logs".into(),
+            settings: Arc::default(),
+            mapping: Arc::default(),
+        };
+        SearchContext {
+            shard: ShardId { index: "uuid".into(), number: 0 },
+            view: Arc::new(ShardView::new(&Snapshot::default(), Arc::new(config))),
+            search: Arc::new(ShardSearch::count(Query::default(), 0)),
+            total: 0,
+            max_score: None,
+            resume: None,
+        }
+    }
+
+    #[test]
+    fn too_many_scrolls_stop_new_scrolls_but_no_searches() {
+        let contexts = OpenContexts::default();
+        for _ in 0..MAX_SCROLL_CONTEXTS {
+            contexts.open(context(), Some(MINUTE)).unwrap();
+        }
+        assert_eq!(contexts.open(context(), Some(MINUTE)).unwrap_err().status(), 429);
+        let search = contexts.open(context(), None).unwrap();
+
+        assert_eq!(contexts.close_scrolls(), MAX_SCROLL_CONTEXTS);
+        assert!(contexts.open(context(), Some(MINUTE)).is_ok());
+        assert!(contexts.take(search).is_ok());
+        assert!(contexts.take(search).is_err());
+    }
+
+    #[test]
+    fn a_scroll_lasts_for_the_last_keep_alive_that_it_was_given() {
+        let contexts = OpenContexts::default();
+        let id = contexts.open(context(), Some(MINUTE)).unwrap();
+        let expires_within = |time| contexts.lock().scrolls[&id].has_expired(Instant::now() + time);
+        assert!(expires_within(2 * MINUTE));
+
+        contexts.renew(id, Some(10 * MINUTE)).unwrap();
+        contexts.renew(id, None).unwrap();
+        assert!(!expires_within(9 * MINUTE) && expires_within(11 * MINUTE));
+
+        assert_eq!(contexts.close(&[id, id]), 1);
+        assert_eq!(contexts.renew(id, None).err().map(|error| error.status()), Some(404));
+    }
+}

@@ -5,7 +5,7 @@ mod response;
 mod scroll;
 mod source;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use self::response::Style;
@@ -37,6 +37,7 @@ async fn search(mut call: Call) -> Result<Reply> {
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object")]
 struct CountBody {
+    #[serde(default, deserialize_with = "even_null")]
     query: Option<Box<RawValue>>,
 }
 
@@ -48,6 +49,11 @@ async fn count(mut call: Call) -> Result<Reply> {
         Ok(found) => response::count(&found),
         Err(failure) => response::failure(&failure),
     })
+}
+
+/// A `null` query is a client's mistake, which must not pass for "everything".
+fn even_null<'de, D: Deserializer<'de>>(json: D) -> Result<Option<Box<RawValue>>, D::Error> {
+    Box::deserialize(json).map(Some)
 }
 
 fn query(json: Option<Box<RawValue>>) -> Result<Query> {

@@ -33,6 +33,7 @@ const IGNORED_PARAMETERS: [&str; 8] = [
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "an object")]
 struct Body {
+    #[serde(deserialize_with = "super::even_null")]
     query: Option<Box<RawValue>>,
     from: Option<Loose<i64>>,
     size: Option<Loose<i64>>,

@@ -159,6 +159,7 @@ mod tests {
     #[test]
     fn a_refusal_names_what_is_wrong() {
         for (json, named) in [
+            ("null", "a query"),
             (r#"{"fuzzy": {"a": "b"}}"#, "[fuzzy]"),
             (r#"{"match": {"a": {"query": "b", "fuzziness": 1}}}"#, "fuzziness"),
             (r#"{"match": {"a": "b", "c": "d"}}"#, "[a] and [c]"),

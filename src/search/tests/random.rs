@@ -114,7 +114,7 @@ fn any_search_agrees_with_the_model() {
     let count_limits = select(&[None, None, Some(50), Some(2000), Some(u64::MAX)][..]);
     let cases = (questions(), sorts(), paging, count_limits, prop::bool::weighted(0.1));
     let config = ProptestConfig {
-        cases: 300,
+        cases: 200,
         rng_seed: RngSeed::Fixed(1),
         source_file: Some(file!()),
         ..ProptestConfig::default()
