@@ -37,8 +37,10 @@ pub(crate) struct Receipt {
 pub(crate) enum Precedent {
     None,
     Applied(Receipt),
-    /// The item changed nothing, and it's too late now: a later one has been applied.
-    PassedOver,
+    /// The item changed nothing, and it's too late now: a later one has been applied as `next`.
+    PassedOver {
+        next: SeqNo,
+    },
     /// The coordinator has stopped waiting for the request, so this is a stray duplicate.
     Settled,
 }
@@ -80,7 +82,7 @@ impl Receipts {
         }
         match receipts.binary_search_by_key(&item, |receipt| receipt.item) {
             Ok(place) => Precedent::Applied(receipts[place]),
-            Err(_) => Precedent::PassedOver,
+            Err(place) => Precedent::PassedOver { next: receipts[place].stamp.seq_no },
         }
     }
 

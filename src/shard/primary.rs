@@ -8,7 +8,7 @@ use super::owner::Core;
 use super::read::Lookup;
 use super::write::{CHUNK_BYTES, Prepared};
 use super::{Change, Condition, Outcome, Progress, ShardConfig, Update, Write, Written, update};
-use crate::engine::{Operation, Precedent, Recent, Stamp};
+use crate::engine::{Operation, Precedent, Recent, SeqNo, Stamp};
 use crate::error::{Error, ErrorKind, Result};
 use crate::mapping::{Document, MappingUpdate, Parsed};
 
@@ -69,13 +69,7 @@ impl<'a> Primary<'a> {
                     Precedent::Applied(receipt) => {
                         Decision::Answer(Ok(self.repeat(write, receipt.stamp, receipt.existed)?))
                     }
-                    Precedent::PassedOver => match self.decide(write, prepared)? {
-                        answer @ Decision::Answer(_) => answer,
-                        _ => refuse(conflict(
-                            write,
-                            "it changed nothing at first, and was overtaken before its retry",
-                        )),
-                    },
+                    Precedent::PassedOver { next } => self.decide_again(write, prepared, next)?,
                     Precedent::Settled => refuse(
                         ErrorKind::ShardUnavailable
                             .because("its coordinator has given up on this request"),
@@ -136,6 +130,25 @@ impl<'a> Primary<'a> {
             write.routing.clone(),
             document,
         ))
+    }
+
+    /// The answer to a write that changed nothing in an earlier attempt, which went on to apply
+    /// the operation `next`. The log doesn't say why, so the reason has to be worked out anew.
+    fn decide_again(&mut self, write: &Write, prepared: Prepared, next: SeqNo) -> Result<Decision> {
+        let is_overtaken = match self.present(&write.id)? {
+            Present::Live(stamp) | Present::Deleted(stamp) => stamp.seq_no >= next,
+            Present::Nothing => false,
+        };
+        let is_update = matches!(write.change, Change::Update(_));
+        let why = "it changed nothing at first, and was overtaken before its retry";
+        Ok(match self.decide(write, prepared)? {
+            answer @ Decision::Answer(_) if !(is_update && is_overtaken) => answer,
+            // It may have found no document, or nothing to change: any guess could be false.
+            _ if is_update => {
+                refuse(ErrorKind::ShardUnavailable.because(format!("[{}]: {why}", write.id)))
+            }
+            _ => refuse(conflict(write, why)),
+        })
     }
 
     /// Reading and writing in one step of the owner, an update never conflicts with another.
