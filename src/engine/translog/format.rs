@@ -123,6 +123,9 @@ impl<'a> Records<'a> {
                     &format!("the synced record at byte {position} is not intact"),
                 ));
             }
+            if position < self.bytes.len() {
+                tracing::info!(file = ?self.path, position, "dropped the torn tail of a translog");
+            }
             return Ok(None);
         };
         self.position += RECORD_HEADER_BYTES + payload.len();
