@@ -43,6 +43,7 @@ scenarios! {
     crash_before_fsync: 4,
     torn_translog_tail: 6,
     disk_full_then_freed: 6,
+    retried_bulk_gives_no_false_answer: 2,
     refresh_comes_by_itself: 2,
 }
 
@@ -148,6 +149,34 @@ async fn disk_full_then_freed() {
     cluster.recover().await;
     index_acknowledged(&client, "after").await;
     cluster.crash(machine, Crash::PowerCut);
+    client.audit().await;
+}
+
+/// A shard fails with a bulk request in its log, and gets the request again once it is back. The
+/// updates that changed nothing are not in the log. Judged against what the later items left, they
+/// would be told of a conflict or a missing document that they never met.
+async fn retried_bulk_gives_no_false_answer() {
+    let cluster = Cluster::start(1).await;
+    let client = Client::new(&cluster);
+    client.create_index("logs", json!({"index.number_of_shards": "1"})).await;
+    let source = client.new_source();
+    index(&client, "old", source.clone()).await;
+
+    let update = |id, fields| Write::new("logs", id, Change::Update { fields, upsert: false });
+    let bulk = vec![
+        update("never", client.new_source()),
+        update("new", client.new_source()),
+        update("old", source),
+        Write::new("logs", "new", Change::Index(client.new_source())),
+        Write::new("logs", "old", Change::Delete),
+    ];
+    cluster.break_disk(cluster.any_machine(), DiskFault::FailedSyncs { one_in: 1 });
+    let (answers, ()) = futures::join!(client.bulk(bulk, WriteOptions::default()), async {
+        sleep(Duration::from_secs(1)).await;
+        cluster.recover().await;
+    });
+    assert_eq!(answers[0], Answer::Missing);
+    assert!(matches!(answers[4], Answer::Acknowledged { .. }), "LIVE: {answers:?}");
     client.audit().await;
 }
 

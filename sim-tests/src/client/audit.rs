@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::reads::Hits;
 use super::{Client, list, text};
-use crate::cluster::{Request, SETTLE};
+use crate::cluster::Request;
 use crate::dice;
-use crate::model::{Query, SCRATCH};
+use crate::model::{Query, SCRATCH, SETTLE};
 
 impl Client<'_> {
     /// Ends all faults first. No other request may be in flight.

@@ -5,12 +5,9 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::{Client, list, number, stamp, text};
-use crate::cluster::{Request, Response, SETTLE, Silence};
+use crate::cluster::{Request, Response, Silence};
 use crate::harness::trace;
-use crate::model::{Answer, Change, Condition, Outcome, Span, Write};
-
-/// How long a node may go on with a write whose client has left: a write's default `timeout`.
-const ABANDONED: Duration = Duration::from_secs(60);
+use crate::model::{Answer, Change, Condition, Outcome, Span, Write, Written};
 
 #[derive(Clone, Copy, Default)]
 pub struct WriteOptions {
@@ -68,35 +65,32 @@ impl Client<'_> {
             Some(patience) => tokio::time::timeout(patience, self.send(&request)).await.ok(),
             None => Some(self.send(&request).await),
         };
-        let span = Span::since(start);
-        let (responses, lingers) = match sent.map(|(_, response)| response) {
+        let (span, abandoned) = (Span::since(start), sent.is_none());
+        let responses = match sent.map(|(_, response)| response) {
             Some(Err(Silence::Refused)) => return vec![Answer::Unknown; writes.len()],
-            Some(Err(Silence::Disconnected)) => (Vec::new(), SETTLE),
-            Some(Ok(response)) => (split(response), SETTLE),
+            Some(Err(Silence::Disconnected)) => Vec::new(),
+            Some(Ok(response)) => split(response),
             None => {
                 trace::count("client: hung up");
-                (Vec::new(), ABANDONED + SETTLE)
+                Vec::new()
             }
         };
 
-        let mut answers = Vec::new();
+        let mut written = Vec::new();
         for (position, mut write) in writes.into_iter().enumerate() {
             let response = responses.get(position).filter(|it| !self.failed(span, write.index, it));
             let answer = response.map_or(Answer::Unknown, decode);
-            let (mut span, mut refreshed) = (span, false);
-            match (answer, response) {
-                (Answer::Acknowledged { .. }, Some(response)) => {
-                    let id = text(&response.body["_id"]);
-                    assert_eq!(write.id.get_or_insert_with(|| id.to_owned()), id);
-                    refreshed = options.refresh.is_some();
-                }
-                (Answer::Unknown, _) => span.end += lingers,
-                _ => {}
+            let mut refreshed = false;
+            if let (Answer::Acknowledged { .. }, Some(response)) = (answer, response) {
+                let id = text(&response.body["_id"]);
+                assert_eq!(write.id.get_or_insert_with(|| id.to_owned()), id);
+                refreshed = options.refresh.is_some();
             }
             trace::count(&describe(answer));
-            self.history.borrow_mut().wrote(span, write, answer, refreshed);
-            answers.push(answer);
+            written.push(Written { span, write, answer, refreshed, abandoned });
         }
+        let answers = written.iter().map(|written| written.answer).collect();
+        self.history.borrow_mut().wrote(written);
         answers
     }
 }

@@ -1,14 +1,17 @@
 //! One HTTP request to a node, over simulated TCP.
 
-use std::fmt;
 use std::net::SocketAddr;
+use std::pin::Pin;
+use std::task::{Context, Poll};
 use std::time::Duration;
+use std::{fmt, io, mem};
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper::header::{CONTENT_TYPE, HOST};
 use hyper_util::rt::TokioIo;
 use serde_json::Value;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
 use crate::harness::trace;
@@ -88,8 +91,11 @@ async fn exchange(address: SocketAddr, request: &Request) -> Result<(u16, Bytes)
         .body(Full::new(Bytes::from(request.body.clone())))
         .expect("a story's request is well formed");
     let talk = async {
-        let (mut sender, connection) =
-            hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
+        let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(Quiet {
+            stream,
+            has_unsent: false,
+        }))
+        .await?;
         let response = async move {
             let response = sender.send_request(request).await?;
             Ok((response.status().as_u16(), response.collect().await?.to_bytes()))
@@ -97,4 +103,37 @@ async fn exchange(address: SocketAddr, request: &Request) -> Result<(u16, Bytes)
         futures::join!(response, async { drop(connection.await) }).0
     };
     talk.await.map_err(|_: hyper::Error| Silence::Disconnected)
+}
+
+/// madsim sends a packet for every flush, even an empty one, and hyper flushes whenever a packet
+/// wakes it. Without this, both ends would wake each other for as long as a request takes.
+struct Quiet {
+    stream: TcpStream,
+    has_unsent: bool,
+}
+
+type Polled<T> = Poll<io::Result<T>>;
+
+impl AsyncRead for Quiet {
+    fn poll_read(mut self: Pin<&mut Self>, task: &mut Context, buffer: &mut ReadBuf) -> Polled<()> {
+        Pin::new(&mut self.stream).poll_read(task, buffer)
+    }
+}
+
+impl AsyncWrite for Quiet {
+    fn poll_write(mut self: Pin<&mut Self>, task: &mut Context, bytes: &[u8]) -> Polled<usize> {
+        self.has_unsent = true;
+        Pin::new(&mut self.stream).poll_write(task, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, task: &mut Context) -> Polled<()> {
+        if !mem::take(&mut self.has_unsent) {
+            return Poll::Ready(Ok(()));
+        }
+        Pin::new(&mut self.stream).poll_flush(task)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, task: &mut Context) -> Polled<()> {
+        Pin::new(&mut self.stream).poll_shutdown(task)
+    }
 }

@@ -15,12 +15,10 @@ use tokio::time::sleep;
 use crate::dice;
 use crate::disk::{Crash, DiskFault};
 use crate::harness::trace;
-use crate::model::{Outage, Span};
+use crate::model::{Outage, SETTLE, Span};
 pub use http::{Request, Response, Silence};
 pub use machine::Machine;
 
-/// Long enough for a node to act on an error that it has just met, and for requests to drain.
-pub const SETTLE: Duration = Duration::from_secs(2);
 const RECOVERY_LIMIT: Duration = Duration::from_secs(300);
 
 pub struct Cluster {

@@ -11,6 +11,8 @@ use crate::harness::trace;
 /// With `async` durability, a write is safe this long after its answer: the longest
 /// `sync_interval` that a story may set, and time for the sync itself.
 const ASYNC_WINDOW: Duration = Duration::from_secs(2 + 2);
+/// Long enough for a node to act on an error, or to finish a write that nobody waits for.
+pub const SETTLE: Duration = Duration::from_secs(2);
 /// The shortest `gc_deletes` that a story may set.
 const GC_DELETES: Duration = Duration::from_secs(2);
 
@@ -58,16 +60,37 @@ pub struct Search {
     pub complete: bool,
 }
 
-struct Written {
-    span: Span,
-    write: Write,
-    answer: Answer,
-    refreshed: bool,
+pub struct Written {
+    pub span: Span,
+    pub write: Write,
+    pub answer: Answer,
+    /// Whether the answer promised that searches see it.
+    pub refreshed: bool,
+    /// Whether the client hung up, and left the node to go on with it.
+    pub abandoned: bool,
+}
+
+impl Written {
+    /// When it may have taken effect. An abandoned write waits out an outage.
+    fn effective_span(&self, outages: &[Outage]) -> Span {
+        let mut span = self.span;
+        if self.answer == Answer::Unknown {
+            span.end += SETTLE;
+        }
+        for outage in outages.iter().filter(|_| self.abandoned) {
+            if outage.span.overlaps(span) {
+                span.end = span.end.max(outage.span.end.saturating_add(SETTLE));
+            }
+        }
+        span
+    }
 }
 
 #[derive(Default)]
 pub struct History {
     writes: Vec<Written>,
+    /// For each write, the number of its request.
+    requests: Vec<usize>,
     gets: Vec<(Span, &'static str, String, Option<Found>)>,
     searches: Vec<(Span, Search)>,
     /// Refreshes and flushes that succeeded on all shards.
@@ -84,8 +107,10 @@ pub struct History {
 }
 
 impl History {
-    pub fn wrote(&mut self, span: Span, write: Write, answer: Answer, refreshed: bool) {
-        self.writes.push(Written { span, write, answer, refreshed });
+    /// The writes of one request, in its order.
+    pub fn wrote(&mut self, writes: Vec<Written>) {
+        self.requests.extend(vec![self.writes.len(); writes.len()]);
+        self.writes.extend(writes);
     }
 
     pub fn got(&mut self, span: Span, index: &'static str, id: String, found: Option<Found>) {
@@ -158,7 +183,7 @@ impl History {
         let mut numbered: Vec<_> = steps.iter().enumerate().collect();
         numbered.retain(|(_, step)| step.span.start <= steps[stuck].span.end);
         numbered.sort_by_key(|(_, step)| step.span.start);
-        for (number, Step { span, action }) in numbered {
+        for (number, Step { span, action, .. }) in numbered {
             if number == stuck || !matches!(action, Action::Search { hit: None, .. }) {
                 let mark = if number == stuck { "=>" } else { "  " };
                 _ = writeln!(message, "{mark} {span:?} {action:?}");
@@ -168,20 +193,33 @@ impl History {
     }
 
     fn steps(&self, index: &str, id: &str, outages: &[Outage]) -> Vec<Step<'_>> {
-        let writes: Vec<_> = self.writes.iter().filter(|it| it.write.is_for(index, id)).collect();
+        let (writes, requests): (Vec<_>, Vec<usize>) = self
+            .writes
+            .iter()
+            .zip(&self.requests)
+            .filter(|(it, _)| it.write.is_for(index, id))
+            .unzip();
         let mut steps = Vec::new();
-        for written @ Written { span, write, answer, .. } in &writes {
-            let decay = self.decay(written, outages);
-            steps.push(Step {
-                span: *span,
-                action: Action::Write { write, answer: *answer, decay },
-            });
+        for (step, written @ Written { write, answer, .. }) in writes.iter().enumerate() {
+            // The items of a bulk request apply in order.
+            let after = (0..step).filter(|earlier| requests[*earlier] == requests[step]).collect();
+            let action =
+                Action::Write { write, answer: *answer, decay: self.decay(written, outages) };
+            steps.push(Step { span: written.effective_span(outages), after, action });
         }
         for &(span, acknowledged) in self.deletions.iter().filter(|_| index == SCRATCH) {
-            steps.push(Step { span, action: Action::DeleteIndex { acknowledged } });
+            steps.push(Step {
+                span,
+                after: Vec::new(),
+                action: Action::DeleteIndex { acknowledged },
+            });
         }
         for (span, _, _, found) in self.gets.iter().filter(|get| get.1 == index && get.2 == id) {
-            steps.push(Step { span: *span, action: Action::Get(found.as_ref()) });
+            steps.push(Step {
+                span: *span,
+                after: Vec::new(),
+                action: Action::Get(found.as_ref()),
+            });
         }
         for (span, search) in self.searches.iter().filter(|(_, search)| search.index == index) {
             let hit = search.hits.get(id);
@@ -195,8 +233,8 @@ impl History {
             let after = (0..writes.len())
                 .filter(|step| writes[*step].refreshed && writes[*step].span.end < span.start)
                 .collect();
-            let action = Action::Search { query: &search.query, hit, after };
-            steps.push(Step { span: Span { start, end: span.end }, action });
+            let action = Action::Search { query: &search.query, hit };
+            steps.push(Step { span: Span { start, end: span.end }, after, action });
         }
         steps
     }

@@ -26,7 +26,7 @@ mod source;
 #[cfg(test)]
 mod tests;
 
-pub use history::{History, Outage, Search, Span};
+pub use history::{History, Outage, SETTLE, Search, Span, Written};
 pub use query::Query;
 pub use register::{Answer, Change, Condition, Found, Outcome, Stamp, Write};
 pub use source::{CONTESTED, Field, Source};

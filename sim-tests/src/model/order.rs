@@ -1,8 +1,8 @@
 //! Searches for an order of one document's requests that explains their answers.
 //!
 //! This is a check of linearizability, with one addition. A write that is not yet durable can be
-//! read and then undone by a crash, so the state is a stack of registers of which a crash may pop
-//! some. A durable write makes all before it durable, as it does in a log.
+//! read and then undone by a crash, so the search also guesses which earlier state a crash would
+//! fall back to. A durable write makes all before it durable, as it does in a log.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -10,34 +10,28 @@ use std::time::Duration;
 use super::register::{Answer, Effect, Found, Register, Write};
 use super::{Query, Source, Span};
 
+/// The search is exponential in the writes that are open at once. Beyond this, a run fails.
+const MAX_STATES: usize = 300_000;
+
 /// A request, as far as it concerns one document. It takes effect at one moment of its span.
 #[derive(Debug)]
 pub struct Step<'a> {
     pub span: Span,
+    /// Steps that come first even where their spans would allow otherwise.
+    pub after: Vec<usize>,
     pub action: Action<'a>,
 }
 
 #[derive(Debug)]
 pub enum Action<'a> {
-    Write {
-        write: &'a Write,
-        answer: Answer,
-        decay: Decay,
-    },
-    DeleteIndex {
-        acknowledged: bool,
-    },
+    Write { write: &'a Write, answer: Answer, decay: Decay },
+    DeleteIndex { acknowledged: bool },
     Get(Option<&'a Found>),
-    /// `after` are the steps that asked for a refresh and were answered before the search.
-    Search {
-        query: &'a Query,
-        hit: Option<&'a Source>,
-        after: Vec<usize>,
-    },
+    Search { query: &'a Query, hit: Option<&'a Source> },
 }
 
 /// From when a write's traces may vanish.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug)]
 pub struct Decay {
     /// The write as a whole. Never, if it is durable.
     pub undone_from: Option<Duration>,
@@ -45,16 +39,23 @@ pub struct Decay {
     pub forgotten_from: Duration,
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Version {
+    register: Register,
+    forgotten_from: Duration,
+}
+
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct State {
+    current: Version,
+    /// What a crash would leave, and from when there is one.
+    fallback: Option<(Version, Duration)>,
     done: Vec<bool>,
-    /// Oldest first. When it is empty, the document was never written.
-    stack: Vec<(Register, Decay)>,
 }
 
 /// Fails with the step that the longest order could not get past.
 pub fn find(id: &str, steps: &[Step<'_>]) -> Result<(), usize> {
-    let mut untried = vec![State { done: vec![false; steps.len()], stack: Vec::new() }];
+    let mut untried = vec![State { done: vec![false; steps.len()], ..State::default() }];
     let mut tried = BTreeSet::new();
     let mut furthest = (Duration::ZERO, 0);
     while let Some(mut state) = untried.pop() {
@@ -64,18 +65,15 @@ pub fn find(id: &str, steps: &[Step<'_>]) -> Result<(), usize> {
         };
         furthest = furthest.max(deadline);
         if !tried.contains(&state) {
-            state.push_successors(steps, deadline.0, &mut untried);
+            untried.extend(state.successors(steps, deadline).into_iter().rev());
             tried.insert(state);
         }
+        assert!(tried.len() < MAX_STATES, "too many open writes of [{id}] to check");
     }
     Err(furthest.1)
 }
 
 impl State {
-    fn register(&self) -> Register {
-        self.stack.last().map(|(register, _)| register.clone()).unwrap_or_default()
-    }
-
     /// When the first open step ends, and which it is. No step that starts later can be next.
     fn deadline(&self, steps: &[Step<'_>]) -> Option<(Duration, usize)> {
         (0..steps.len())
@@ -85,20 +83,24 @@ impl State {
     }
 
     fn candidates(&self, steps: &[Step<'_>], deadline: Duration) -> Vec<usize> {
-        let may_be_next = |step: &usize| !self.done[*step] && steps[*step].span.start <= deadline;
+        let may_be_next = |step: &usize| {
+            let Step { span, after, .. } = &steps[*step];
+            !self.done[*step]
+                && span.start <= deadline
+                && after.iter().all(|first| self.done[*first])
+        };
         (0..steps.len()).filter(may_be_next).collect()
     }
 
     /// A read changes nothing, so there is no harm in placing it as soon as it fits.
     fn take_reads(&mut self, id: &str, steps: &[Step<'_>]) {
-        let register = self.register();
+        let register = &self.current.register;
         while let Some((deadline, _)) = self.deadline(steps) {
             let mut reads = self.candidates(steps, deadline);
             reads.retain(|step| match &steps[*step].action {
                 Action::Get(found) => register.shows(*found),
-                Action::Search { query, hit, after } => {
-                    after.iter().all(|write| self.done[*write])
-                        && register.source.as_ref().filter(|it| query.matches(id, it)) == *hit
+                Action::Search { query, hit } => {
+                    register.source.as_ref().filter(|it| query.matches(id, it)) == *hit
                 }
                 _ => false,
             });
@@ -109,45 +111,54 @@ impl State {
         }
     }
 
-    /// The likelier successors come last, since they are tried first.
-    fn push_successors(&self, steps: &[Step<'_>], deadline: Duration, successors: &mut Vec<State>) {
-        let mut registers = vec![self.register()];
-        if let Some((register, decay)) = self.stack.last() {
-            if decay.undone_from.is_some_and(|from| from <= deadline) {
-                let mut undone = self.clone();
-                undone.stack.pop();
-                successors.push(undone);
-            }
-            if register.source.is_none() && decay.forgotten_from <= deadline {
-                registers.push(Register { version: None, ..register.clone() });
-            }
+    /// The likeliest come first: writes in the order in which they were sent, and then a crash.
+    fn successors(&self, steps: &[Step<'_>], (deadline, due): (Duration, usize)) -> Vec<State> {
+        let Version { register, forgotten_from } = &self.current;
+        let mut registers = vec![register.clone()];
+        if register.source.is_none() && register.version.is_some() && *forgotten_from <= deadline {
+            registers.push(Register { version: None, ..register.clone() });
         }
 
-        for step in self.candidates(steps, deadline).into_iter().rev() {
+        let mut candidates = self.candidates(steps, deadline);
+        candidates.sort_by_key(|step| steps[*step].span.start);
+        let mut successors = Vec::new();
+        for step in candidates {
             let mut unchanged = self.clone();
             unchanged.done[step] = true;
-            match steps[step].action {
+            let is_optional = match steps[step].action {
                 Action::Write { write, answer, decay } => {
-                    let effects = registers.iter().filter_map(|it| it.apply(write, answer));
-                    successors.extend(effects.map(|effect| unchanged.clone().after(effect, decay)));
-                    successors.extend((answer == Answer::Unknown).then_some(unchanged));
+                    for effect in registers.iter().filter_map(|it| it.apply(write, answer)) {
+                        successors.extend(unchanged.after(effect, decay));
+                    }
+                    answer == Answer::Unknown
                 }
                 Action::DeleteIndex { acknowledged } => {
-                    successors.push(State { done: unchanged.done.clone(), stack: Vec::new() });
-                    successors.extend((!acknowledged).then_some(unchanged));
+                    successors.push(State { done: unchanged.done.clone(), ..State::default() });
+                    !acknowledged
                 }
-                Action::Get(_) | Action::Search { .. } => {}
+                Action::Get(_) | Action::Search { .. } => false,
+            };
+            // That a step never happened need not be decided until it is in the way.
+            if is_optional && (step == due || steps.iter().any(|it| it.after.contains(&step))) {
+                successors.push(unchanged);
             }
         }
+        if let Some((current, _)) = self.fallback.clone().filter(|(_, from)| *from <= deadline) {
+            successors.push(State { current, fallback: None, done: self.done.clone() });
+        }
+        successors
     }
 
-    fn after(mut self, effect: Effect, decay: Decay) -> State {
-        if let Effect::Becomes(register) = effect {
-            if decay.undone_from.is_none() {
-                self.stack.clear();
-            }
-            self.stack.push((register, decay));
-        }
-        self
+    fn after(&self, effect: Effect, decay: Decay) -> Vec<State> {
+        let Effect::Becomes(register) = effect else {
+            return vec![self.clone()];
+        };
+        let current = Version { register, forgotten_from: decay.forgotten_from };
+        let with = |fallback| State { current: current.clone(), fallback, done: self.done.clone() };
+        let Some(from) = decay.undone_from else {
+            return vec![with(None)];
+        };
+        let further_back = self.fallback.clone().map(|(version, first)| (version, first.max(from)));
+        further_back.into_iter().chain([(self.current.clone(), from)]).map(Some).map(with).collect()
     }
 }

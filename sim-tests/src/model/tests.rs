@@ -38,7 +38,7 @@ impl Story {
     }
 
     fn write(mut self, span: Span, write: Write, answer: Answer) -> Story {
-        self.0.wrote(span, write, answer, false);
+        self.0.wrote(vec![Written { span, write, answer, refreshed: false, abandoned: false }]);
         self
     }
 
@@ -73,7 +73,7 @@ fn an_acknowledged_write_must_outlive_a_crash() {
 
 #[test]
 fn a_write_without_an_answer_may_be_seen_and_then_undone_by_a_crash() {
-    let story = || Story::new().index(span(2, 6), 2, Answer::Unknown);
+    let story = || Story::new().index(span(2, 5), 2, Answer::Unknown);
     assert_eq!(story().get(9, 1).verdict(&crash(5)), "fine");
     assert_eq!(story().get(9, 2).verdict(&crash(5)), "fine");
     assert_eq!(story().get(3, 2).get(9, 1).verdict(&crash(5)), "fine");
@@ -111,6 +111,23 @@ fn only_one_of_two_racing_conditional_writes_may_win() {
     };
     assert_eq!(race(Answer::Conflict).verdict(&[]), "fine");
     assert_eq!(race(acknowledged(3)).verdict(&[]), "ACKED");
+}
+
+#[test]
+fn the_items_of_a_bulk_request_apply_in_order() {
+    let bulk = |versions: [u64; 2]| {
+        let mut story = Story::new();
+        story.0.wrote(Vec::from(versions.map(|version| Written {
+            span: span(2, 3),
+            write: Write::new("logs", "a", Change::Index(source(version))),
+            answer: acknowledged(version),
+            refreshed: false,
+            abandoned: false,
+        })));
+        story
+    };
+    assert_eq!(bulk([2, 3]).verdict(&[]), "fine");
+    assert_eq!(bulk([3, 2]).verdict(&[]), "ACKED");
 }
 
 #[test]

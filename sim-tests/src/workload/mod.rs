@@ -21,7 +21,7 @@ use faults::Fault;
 use traffic::Traffic;
 
 /// About how many requests a run makes, over all its users.
-const REQUESTS: usize = 150;
+const REQUESTS: usize = 120;
 
 pub async fn random_workload() {
     let cluster = Cluster::start(1).await;

@@ -75,7 +75,7 @@ impl<'a> Traffic<'a> {
             T::WaitForRefresh,
             T::HangUp,
         ]);
-        Traffic { client, indices, operations, twists, ids: dice::pick(&[6, 20, 60]) }
+        Traffic { client, indices, operations, twists, ids: dice::pick(&[8, 20, 60]) }
     }
 
     /// One user, who makes one request at a time.
