@@ -74,7 +74,8 @@ impl Cluster {
         self.outages.borrow().clone()
     }
 
-    /// Ends all faults, starts the nodes that are down, and waits until every shard serves.
+    /// Ends all faults, starts the nodes that are down, and waits until the master and every shard
+    /// serve.
     pub async fn recover(&self) {
         self.machines.iter().for_each(|machine| machine.disk.heal());
         if self.machines.iter().any(Machine::is_running) {
@@ -90,7 +91,7 @@ impl Cluster {
             let Err(health) = self.wait_until_healthy().await else {
                 break;
             };
-            assert!(trace::now() < deadline, "REOPEN: the shards do not come back: {health}");
+            assert!(trace::now() < deadline, "REOPEN: the cluster does not come back: {health}");
             sleep(Duration::from_secs(1)).await;
         }
         if let Some(outage) = self.outages.borrow_mut().last_mut() {
@@ -103,10 +104,15 @@ impl Cluster {
         // A lone node has nowhere to put replicas.
         let status = if self.machines.len() == 1 { "yellow" } else { "green" };
         let path = format!("/_cluster/health?wait_for_status={status}&timeout=20s");
-        match self.send(&Request::new("GET", path)).await {
-            Ok(Response { status: 200, .. }) => Ok(()),
-            unhealthy => Err(format!("{unhealthy:?}")),
+        // Health doesn't tell whether the master takes changes again, so it is sent an empty one.
+        let no_change = Request::new("DELETE", "/absent?ignore_unavailable=true");
+        for request in [no_change, Request::new("GET", path)] {
+            match self.send(&request).await {
+                Ok(Response { status: 200, .. }) => {}
+                unhealthy => return Err(format!("{unhealthy:?}")),
+            }
         }
+        Ok(())
     }
 }
 
