@@ -139,15 +139,13 @@ impl<'a> Primary<'a> {
             Present::Live(stamp) | Present::Deleted(stamp) => stamp.seq_no >= next,
             Present::Nothing => false,
         };
-        let is_update = matches!(write.change, Change::Update(_));
-        let why = "it changed nothing at first, and was overtaken before its retry";
         Ok(match self.decide(write, prepared)? {
-            answer @ Decision::Answer(_) if !(is_update && is_overtaken) => answer,
-            // It may have found no document, or nothing to change: any guess could be false.
-            _ if is_update => {
-                refuse(ErrorKind::ShardUnavailable.because(format!("[{}]: {why}", write.id)))
-            }
-            _ => refuse(conflict(write, why)),
+            answer @ Decision::Answer(_) if !is_overtaken => answer,
+            // A conflict, a no-op, a mapping that could not be stored: any guess could be false.
+            _ => refuse(ErrorKind::ShardUnavailable.because(format!(
+                "[{}]: it changed nothing at first, and was overtaken before its retry",
+                write.id
+            ))),
         })
     }
 
