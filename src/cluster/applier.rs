@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::state::Tombstone;
-use super::{Cluster, ClusterState, MasterTask};
+use super::{Cluster, ClusterState};
 use crate::error::Result;
 use crate::platform::Folder;
 
@@ -49,7 +49,7 @@ fn apply(cluster: &Arc<Cluster>, mut state: Arc<ClusterState>) {
     // A disk that fails a copy may also keep the master from recording that. This node knows
     // already, and must not go on calling the copy started.
     for failure in cluster.copies.reconcile(cluster, &state) {
-        failure.apply(Arc::make_mut(&mut state)).expect("a report is never refused");
+        failure.show_in(Arc::make_mut(&mut state));
     }
     for (id, node) in &state.nodes {
         cluster.transport.add_peer(id, node.transport_address);

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::MasterTask;
 use super::state::ClusterState;
+use super::state::{ShardCopy, Vacancy, VacancyReason};
 use crate::error::{ErrorKind, Result};
 use crate::shard::{CopyId, ShardId};
 
@@ -50,6 +51,25 @@ pub(crate) struct CopyFailed {
     pub shard: ShardId,
     pub copy: CopyId,
     pub reason: String,
+}
+
+impl CopyFailed {
+    /// Marks the copy as failed in one node's view. What follows from that, such as a promotion, is
+    /// for the master alone to decide.
+    pub(super) fn show_in(self, state: &mut ClusterState) {
+        let Some(shard) = state.shard_mut(&self.shard) else {
+            return;
+        };
+        let mut copies = std::iter::once(&mut shard.primary).chain(&mut shard.replicas);
+        if let Some(copy) = copies.find(|copy| copy.is(&self.copy)) {
+            let failed = Vacancy::new(VacancyReason::Failed);
+            *copy = ShardCopy::Unassigned(Vacancy {
+                failures: 1,
+                details: Some(self.reason),
+                ..failed
+            });
+        }
+    }
 }
 
 impl MasterTask for CopyFailed {

@@ -2,9 +2,9 @@
 
 mod health;
 mod nodes;
+mod recoveries;
 mod reroute;
 mod settings;
-mod recoveries;
 mod state;
 mod stats;
 mod voting;

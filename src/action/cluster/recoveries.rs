@@ -26,7 +26,7 @@ impl Action for GetRecoveries {
     async fn run(self, context: &Context) -> Result<RecoveryReport> {
         let view = self.0.run(context).await?;
         let asked = view.state.nodes.keys().map(|node| async move {
-            let answer = context.transport.send(node, ListRecoveries).await.unwrap_or_default();
+            let answer = context.cluster.call(node, ListRecoveries).await.unwrap_or_default();
             answer.into_iter().map(|(shard, recovery)| (shard, node.clone(), recovery))
         });
         let recoveries = join_all(asked).await.into_iter().flatten().collect();

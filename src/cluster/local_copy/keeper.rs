@@ -219,7 +219,7 @@ impl Keeper {
             return;
         };
         // The flush only spares the next start a replay.
-        let flush = self.cluster.copies.stopping.is_cancelled();
+        let flush = self.cluster.is_leaving();
         if let Err(error) = shard.wind_down(flush).await {
             self.log_failure(&error, "cannot close a shard in good order");
         }
