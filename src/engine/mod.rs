@@ -43,9 +43,7 @@ pub(crate) use self::merge_policy::MAX_MERGED_BYTES;
 pub(crate) use self::merges::{ForceMerge, Merge};
 pub(crate) use self::operation::{Operation, RequestId, SeqNo, Stamp};
 pub(crate) use self::receipts::{Precedent, Receipts};
-pub(crate) use self::segment::{
-    FieldStats, Segment, StoredDocument, Workspace, ZONE_DOCS, Zone, ZonedColumn,
-};
+pub(crate) use self::segment::{FieldStats, Segment, Workspace, ZONE_DOCS, Zone, ZonedColumn};
 pub(crate) use self::snapshot::{LiveSegment, Snapshot};
 use self::tombstones::{Tombstone, Tombstones};
 pub(crate) use self::translog::Translog;

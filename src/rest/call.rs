@@ -105,6 +105,10 @@ fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     if body.len() > MAX_JSON_BYTES {
         return Err(ErrorKind::BodyTooLarge.because("the body of this request may be 16mb at most"));
     }
+    // serde would also fill a struct from an array.
+    if !body.trim_ascii_start().starts_with(b"{") {
+        return Err(ErrorKind::Parse.because("the request body must be a JSON object in UTF-8"));
+    }
     serde_json::from_slice(body).map_err(|error| {
         ErrorKind::Parse.because(format!("failed to parse the request body: {error}"))
     })

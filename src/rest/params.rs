@@ -2,10 +2,8 @@
 
 use std::fmt::Display;
 use std::str::FromStr;
-use std::time::Duration;
 
 use crate::error::{Error, Result};
-use crate::settings::units;
 
 /// Each method takes its parameter out, and what no one takes is refused.
 pub(super) struct Params {
@@ -51,10 +49,6 @@ impl Params {
                 .map(str::to_owned)
                 .collect(),
         )
-    }
-
-    pub fn duration(&mut self, name: &str) -> Result<Option<Duration>> {
-        self.convert(name, units::parse_duration)
     }
 
     /// Accepts parameters that can't change the answer.

@@ -17,7 +17,8 @@ const RELIEF_PAUSE: Duration = Duration::from_millis(50);
 pub(super) struct CutBatch {
     pub batch: Arc<Batch>,
     pub generation: u64,
-    pub charges: Vec<Arc<Charge>>,
+    /// Given back when the batch is dropped.
+    pub _charges: Vec<Arc<Charge>>,
 }
 
 impl Shard {
@@ -32,7 +33,11 @@ impl Shard {
             let (cut, segment) = built?;
             self.change_segments(|engine| engine.install(segment)).await?;
             // Freeing a large batch takes a while, which the owner should not spend.
-            self.resources.pools.write.run(move || Ok(drop(cut))).await?;
+            let free = move || {
+                drop(cut);
+                Ok(())
+            };
+            self.resources.pools.write.run(free).await?;
         }
         Ok(())
     }

@@ -58,9 +58,9 @@ impl Core {
     /// Sends the open batch off to be indexed, and returns the last operation that is on its way.
     pub fn cut(&mut self) -> SeqNo {
         if let Some((batch, generation)) = self.engine.cut() {
-            let charges = std::mem::take(&mut self.charges);
+            let _charges = std::mem::take(&mut self.charges);
             // Without a receiver, the copy has ended.
-            self.batches.send(CutBatch { batch, generation, charges }).ok();
+            self.batches.send(CutBatch { batch, generation, _charges }).ok();
         }
         self.engine.max_seq_no()
     }
