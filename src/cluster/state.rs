@@ -53,12 +53,6 @@ impl ClusterState {
         let index = self.indices.values_mut().find(|index| index.uuid == id.index)?;
         Arc::make_mut(index).shards.get_mut(id.number as usize)
     }
-
-    pub(super) fn shards(&self) -> impl Iterator<Item = (ShardId, &ShardRouting)> {
-        self.indices.values().flat_map(|index| {
-            (0..).zip(&index.shards).map(|(number, shard)| (index.shard_id(number), shard))
-        })
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

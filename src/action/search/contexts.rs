@@ -179,11 +179,13 @@ pub(super) async fn expire(context: Context) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::cluster::IndexState;
     use crate::engine::Snapshot;
     use crate::search::Query;
     use crate::shard::ShardConfig;
 
     const MINUTE: Duration = Duration::from_secs(60);
+    const SCROLL: Holder = Holder::Client { keep_alive: MINUTE };
 
     fn context() -> SearchContext {
         let config = ShardConfig {
@@ -201,17 +203,33 @@ mod tests {
         }
     }
 
+    fn open(contexts: &OpenContexts, holder: Holder) -> Result<ContextId> {
+        let id = ContextId::generate();
+        contexts.open(id, context(), holder).map(|()| id)
+    }
+
+    fn coordinator() -> Holder {
+        Holder::Coordinator { node: NodeId::generate(), incarnation: "first".to_owned() }
+    }
+
+    /// Has the contexts' index, and no nodes.
+    fn state() -> ClusterState {
+        let index = IndexState::new("logs", Default::default(), Default::default());
+        let index = Arc::new(IndexState { uuid: "uuid".into(), ..index });
+        ClusterState { indices: [(index.name.clone(), index)].into(), ..ClusterState::default() }
+    }
+
     #[test]
     fn too_many_scrolls_stop_new_scrolls_but_no_searches() {
         let contexts = OpenContexts::default();
         for _ in 0..MAX_SCROLL_CONTEXTS {
-            contexts.open(context(), Some(MINUTE)).unwrap();
+            open(&contexts, SCROLL).unwrap();
         }
-        assert_eq!(contexts.open(context(), Some(MINUTE)).unwrap_err().status(), 429);
-        let search = contexts.open(context(), None).unwrap();
+        assert_eq!(open(&contexts, SCROLL).unwrap_err().status(), 429);
+        let search = open(&contexts, coordinator()).unwrap();
 
         assert_eq!(contexts.close_scrolls(), MAX_SCROLL_CONTEXTS);
-        assert!(contexts.open(context(), Some(MINUTE)).is_ok());
+        assert!(open(&contexts, SCROLL).is_ok());
         assert!(contexts.take(search).is_ok());
         assert!(contexts.take(search).is_err());
     }
@@ -219,8 +237,9 @@ mod tests {
     #[test]
     fn a_scroll_lasts_for_the_last_keep_alive_that_it_was_given() {
         let contexts = OpenContexts::default();
-        let id = contexts.open(context(), Some(MINUTE)).unwrap();
-        let expires_within = |time| contexts.lock().scrolls[&id].has_expired(Instant::now() + time);
+        let id = open(&contexts, SCROLL).unwrap();
+        let expires_within =
+            |time| contexts.lock().scrolls[&id].is_overdue(&state(), Instant::now() + time);
         assert!(expires_within(2 * MINUTE));
 
         contexts.renew(id, Some(10 * MINUTE)).unwrap();
@@ -229,5 +248,14 @@ mod tests {
 
         assert_eq!(contexts.close(&[id, id]), 1);
         assert_eq!(contexts.renew(id, None).err().map(|error| error.status()), Some(404));
+    }
+
+    #[test]
+    fn the_context_of_a_coordinator_that_has_left_goes_within_seconds() {
+        let contexts = OpenContexts::default();
+        let id = open(&contexts, coordinator()).unwrap();
+        let expires_within =
+            |time| contexts.lock().searches[&id].is_overdue(&state(), Instant::now() + time);
+        assert!(!expires_within(Duration::ZERO) && expires_within(2 * EXPIRY_INTERVAL));
     }
 }
