@@ -55,6 +55,9 @@ pub(crate) use self::translog::{Shipment, Translog, TranslogReader};
 use crate::error::Result;
 use crate::platform::{Folder, fault_point};
 
+/// A batch is cut early while no other is being built, so that the builders start at once, and
+/// grows while they are busy, so that a steady load makes few segments.
+const FIRST_BATCH_BYTES: usize = 4 << 20;
 const BATCH_BYTES: usize = 24 << 20;
 
 #[derive(Default)]
@@ -133,7 +136,8 @@ impl Engine {
     }
 
     pub fn is_batch_full(&self) -> bool {
-        self.open.bytes() >= BATCH_BYTES || fault_point("batch is full")
+        let limit = if self.is_building() { BATCH_BYTES } else { FIRST_BATCH_BYTES };
+        self.open.bytes() >= limit || fault_point("batch is full")
     }
 
     pub fn is_building(&self) -> bool {

@@ -15,6 +15,10 @@ use crate::error::{Error, Result};
 use crate::mapping::{FieldValue, MappedField, Storage, ValueFormat};
 use crate::wildcard;
 
+const SMALL_FETCH_DOCS: usize = 16;
+/// The average in a segment.
+const SMALL_DOC_BYTES: u64 = 8 << 10;
+
 /// What each hit shows besides its id.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct FetchOptions {
@@ -81,6 +85,14 @@ impl FetchOptions {
 }
 
 impl ShardView {
+    /// Whether reading these documents is likely to take less time than handing them to a worker.
+    pub fn is_small_fetch(&self, docs: &[DocNumber]) -> bool {
+        let has_small_docs = |segment: &SegmentView| {
+            segment.bytes() <= SMALL_DOC_BYTES * u64::from(segment.max_doc())
+        };
+        docs.len() <= SMALL_FETCH_DOCS && self.segments.iter().all(has_small_docs)
+    }
+
     /// `docs` come from [`ShardView::query`] on the same view.
     pub fn fetch(
         &self,

@@ -117,8 +117,9 @@ async fn fetch(
 ) -> Result<Vec<FetchedDocument>> {
     let contexts = &context.open_searches;
     let open = if resume.is_some() { contexts.renew(id, None)? } else { contexts.take(id)? };
-    let documents =
-        context.pools.search.run(move || open.view.fetch(&open.search.fetch, &docs)).await?;
+    let is_small = open.view.is_small_fetch(&docs);
+    let job = move || open.view.fetch(&open.search.fetch, &docs);
+    let documents = context.pools.search.run_unless(is_small, job).await?;
     if let Some(resume) = resume {
         contexts.advance(id, resume);
     }

@@ -1,6 +1,9 @@
 //! Building a segment from operations.
 
 use std::iter::Empty;
+use std::net::Ipv6Addr;
+use std::ops::Range;
+use std::slice;
 
 use tantivy::indexer::{AddOperation, SegmentWriter};
 use tantivy::schema::Field;
@@ -12,7 +15,7 @@ use super::file::Draft;
 use super::layout::{self, Layout};
 use crate::engine::Operation;
 use crate::error::Result;
-use crate::mapping::{FieldValue, Storage};
+use crate::mapping::{Document, FieldValue, Storage};
 
 /// A segment with the documents of `operations`, in their order, or `None` if they only delete.
 /// Each id may occur once.
@@ -31,8 +34,13 @@ pub(crate) fn build(workspace: &Workspace, operations: &[&Operation]) -> Result<
     // This only sizes the writer's first table of terms.
     let expected_memory = bytes.clamp(100_000, 8 << 20);
     let mut writer = SegmentWriter::for_segment(expected_memory, directory.segment(&layout, 0)?)?;
-    for &operation in operations.iter().filter(|operation| operation.document.is_some()) {
-        writer.add_document(AddOperation { opstamp: 0, document: Row(operation.clone()) })?;
+    for operation in operations {
+        if let Some(document) = &operation.document {
+            writer.add_document(AddOperation {
+                opstamp: 0,
+                document: Row::new(operation, document),
+            })?;
+        }
     }
     let max_doc = writer.max_doc();
     writer.finalize()?;
@@ -49,54 +57,101 @@ fn storage(value: FieldValue) -> Storage {
     }
 }
 
-/// An operation's document as tantivy reads it, without a copy of any value.
-struct Row(Operation);
+/// An operation's document, decoded once: tantivy goes through it several times.
+struct Row {
+    /// All of its strings, one after the other.
+    text: String,
+    cells: Vec<(Field, Cell)>,
+}
 
-impl tantivy::Document for Row {
-    type Value<'a> = Cell<'a>;
-    type FieldsValuesIter<'a> = std::vec::IntoIter<(Field, Cell<'a>)>;
+#[derive(Debug)]
+enum Cell {
+    Str(Range<usize>),
+    Bytes(Range<usize>),
+    Signed(i64),
+    Unsigned(u64),
+    Address(Ipv6Addr),
+}
 
-    fn iter_fields_and_values(&self) -> Self::FieldsValuesIter<'_> {
-        use ReferenceValueLeaf::{Bytes, I64, IpAddr, Str, U64};
-
-        let Operation { id, routing, stamp, document, .. } = &self.0;
-        let document = document.as_ref().expect("deletes are not rows");
+impl Row {
+    fn new(operation: &Operation, document: &Document) -> Row {
+        let Operation { id, routing, stamp, .. } = operation;
         let source = str::from_utf8(document.source()).expect("a source has been parsed as JSON");
+        let mut text = String::with_capacity(2 * source.len() + id.len());
+        let mut keep = |string: &str| {
+            text.push_str(string);
+            text.len() - string.len()..text.len()
+        };
+        let id = keep(id);
         let mut cells = Vec::with_capacity(24);
-        let mut add = |field, value| cells.push((field, Cell(value)));
-        add(layout::ID, Bytes(id.as_bytes()));
-        add(layout::STORED_ID, Str(id));
-        add(layout::SOURCE, Str(source));
-        if let Some(routing) = routing {
-            add(layout::ROUTING, Str(routing));
-        }
-        add(layout::SEQ_NO, I64(stamp.seq_no.0));
-        add(layout::PRIMARY_TERM, U64(stamp.primary_term));
-        add(layout::VERSION, U64(stamp.version));
+        cells.extend([
+            (layout::ID, Cell::Bytes(id.clone())),
+            (layout::STORED_ID, Cell::Str(id)),
+            (layout::SOURCE, Cell::Str(keep(source))),
+            (layout::SEQ_NO, Cell::Signed(stamp.seq_no.0)),
+            (layout::PRIMARY_TERM, Cell::Unsigned(stamp.primary_term)),
+            (layout::VERSION, Cell::Unsigned(stamp.version)),
+        ]);
+        cells.extend(routing.as_ref().map(|routing| (layout::ROUTING, Cell::Str(keep(routing)))));
         for (field, value) in document.values() {
-            let value = match value {
+            let cell = match value {
                 FieldValue::Text(text) => {
-                    add(layout::TEXT_FIELDS, U64(field.0.into()));
-                    Str(text)
+                    cells.push((layout::TEXT_FIELDS, Cell::Unsigned(field.0.into())));
+                    Cell::Str(keep(text))
                 }
-                FieldValue::Keyword(keyword) => Bytes(keyword.as_bytes()),
-                FieldValue::Number(number) => I64(number),
-                FieldValue::Address(address) => IpAddr(address),
+                FieldValue::Keyword(keyword) => Cell::Bytes(keep(keyword)),
+                FieldValue::Number(number) => Cell::Signed(number),
+                FieldValue::Address(address) => Cell::Address(address),
             };
-            add(layout::field(field), value);
+            cells.push((layout::field(field), cell));
         }
-        cells.into_iter()
+        Row { text, cells }
     }
 }
 
-#[derive(Clone, Debug)]
-struct Cell<'a>(ReferenceValueLeaf<'a>);
+impl tantivy::Document for Row {
+    type Value<'a> = CellIn<'a>;
+    type FieldsValuesIter<'a> = Cells<'a>;
 
-impl<'a> Value<'a> for Cell<'a> {
+    fn iter_fields_and_values(&self) -> Cells<'_> {
+        Cells { row: self, cells: self.cells.iter() }
+    }
+}
+
+struct Cells<'a> {
+    row: &'a Row,
+    cells: slice::Iter<'a, (Field, Cell)>,
+}
+
+impl<'a> Iterator for Cells<'a> {
+    type Item = (Field, CellIn<'a>);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.cells.next().map(|(field, cell)| (*field, CellIn(&self.row.text, cell)))
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.cells.size_hint()
+    }
+}
+
+/// A cell, and the text of its row.
+#[derive(Clone, Debug)]
+struct CellIn<'a>(&'a str, &'a Cell);
+
+impl<'a> Value<'a> for CellIn<'a> {
     type ArrayIter = Empty<Self>;
     type ObjectIter = Empty<(&'a str, Self)>;
 
+    #[inline]
     fn as_value(&self) -> ReferenceValue<'a, Self> {
-        ReferenceValue::Leaf(self.0.clone())
+        let CellIn(text, cell) = *self;
+        ReferenceValue::Leaf(match cell {
+            Cell::Str(range) => ReferenceValueLeaf::Str(&text[range.clone()]),
+            Cell::Bytes(range) => ReferenceValueLeaf::Bytes(&text.as_bytes()[range.clone()]),
+            Cell::Signed(number) => ReferenceValueLeaf::I64(*number),
+            Cell::Unsigned(number) => ReferenceValueLeaf::U64(*number),
+            Cell::Address(address) => ReferenceValueLeaf::IpAddr(*address),
+        })
     }
 }
