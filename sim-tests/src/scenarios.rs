@@ -43,6 +43,8 @@ scenarios! {
     crash_before_fsync: 4,
     torn_translog_tail: 6,
     disk_full_then_freed: 6,
+    // Only about one seed in six makes a section spill at the right moment.
+    disk_full_during_refresh: 32,
     retried_bulk_gives_no_false_answer: 2,
     refresh_comes_by_itself: 2,
 }
@@ -152,8 +154,25 @@ async fn disk_full_then_freed() {
     client.audit().await;
 }
 
+/// The disk is full when a segment's sections spill to it. That is an I/O error, however tantivy
+/// wraps it, and must not be reported as a bug in the node.
+async fn disk_full_during_refresh() {
+    let cluster = Cluster::start(1).await;
+    let client = Client::new(&cluster);
+    client.create_index("logs", json!({"index.refresh_interval": "-1"})).await;
+
+    let machine = cluster.any_machine();
+    for id in 0..4 {
+        index_acknowledged(&client, id).await;
+        cluster.break_disk(machine, DiskFault::Full { capacity: machine.disk.used_bytes() });
+        client.refresh("logs").await;
+        cluster.recover().await;
+    }
+    client.audit().await;
+}
+
 /// A shard fails with a bulk request in its log, and gets the request again once it is back. The
-/// updates that changed nothing are not in the log. Judged against what the later items left, they
+/// items that changed nothing are not in the log. Judged against what the later items left, they
 /// would be told of a conflict or a missing document that they never met.
 async fn retried_bulk_gives_no_false_answer() {
     let cluster = Cluster::start(1).await;
@@ -163,8 +182,10 @@ async fn retried_bulk_gives_no_false_answer() {
     index(&client, "old", source.clone()).await;
 
     let update = |id, fields| Write::new("logs", id, Change::Update { fields, upsert: false });
+    let needs_the_master = client.new_source().with("unmapped", Source::random_number());
     let bulk = vec![
         update("never", client.new_source()),
+        Write::new("logs", "dynamic", Change::Index(needs_the_master)),
         update("new", client.new_source()),
         update("old", source),
         Write::new("logs", "new", Change::Index(client.new_source())),
@@ -176,7 +197,7 @@ async fn retried_bulk_gives_no_false_answer() {
         cluster.recover().await;
     });
     assert_eq!(answers[0], Answer::Missing);
-    assert!(matches!(answers[4], Answer::Acknowledged { .. }), "LIVE: {answers:?}");
+    assert!(matches!(answers[5], Answer::Acknowledged { .. }), "LIVE: {answers:?}");
     client.audit().await;
 }
 

@@ -241,6 +241,8 @@ impl From<TantivyError> for Error {
     fn from(error: TantivyError) -> Error {
         let kind = match error {
             TantivyError::DataCorruption(_) => ErrorKind::Corruption,
+            // tantivy's writers of columns, norms and documents flatten an I/O error into this.
+            TantivyError::InternalError(_) => ErrorKind::Io,
             TantivyError::IoError(_)
             | TantivyError::OpenReadError(_)
             | TantivyError::OpenWriteError(_) => ErrorKind::Io,
