@@ -174,7 +174,7 @@ impl Keeper {
     }
 
     /// Returns once the master has taken the report.
-    pub async fn report(&self, report: impl MasterTask + Clone) {
+    pub async fn report(&self, report: impl MasterTask) {
         let mut failures = 0u32;
         while let Err(error) = self.cluster.submit(report.clone(), REPORT_TIMEOUT).await {
             tracing::debug!(%error, "cannot report to the master");
