@@ -49,6 +49,8 @@ pub(super) struct Group {
     /// The furthest that anyone has waited for.
     pub demand: Position,
     pub followers: BTreeMap<CopyId, Follower>,
+    /// How far the in-sync copies had come that no longer run. Each stays until it misses a write.
+    departed: BTreeMap<CopyId, Position>,
 }
 
 #[derive(Default)]
@@ -67,7 +69,9 @@ impl Group {
     }
 
     pub fn lead(&mut self, leadership: Leadership) {
-        self.followers.retain(|copy, _| leadership.assigned.contains_key(copy));
+        let gone = self.followers.extract_if(.., |copy, _| !leadership.assigned.contains_key(copy));
+        self.departed.extend(gone.map(|(copy, follower)| (copy, follower.position)));
+        self.departed.retain(|copy, _| leadership.in_sync.contains_key(copy));
         self.leadership = Some(leadership);
     }
 
@@ -113,7 +117,8 @@ impl Group {
     }
 
     pub fn position(&self, copy: &CopyId) -> Position {
-        self.followers.get(copy).map(|follower| follower.position).unwrap_or_default()
+        let running = self.followers.get(copy).map(|follower| &follower.position);
+        running.or(self.departed.get(copy)).copied().unwrap_or_default()
     }
 
     /// `local` is how far the primary's own log has come.
@@ -154,6 +159,19 @@ mod tests {
         assert!(!group.is_caught_up(&copy));
         group.acknowledge(&copy, at(9));
         assert!(group.is_caught_up(&copy));
+    }
+
+    #[test]
+    fn a_copy_that_leaves_stays_in_sync_until_it_misses_a_write() {
+        let (copy, mut group) = (CopyId::generate(), Group::default());
+        let in_sync = BTreeMap::from([(copy.clone(), NodeId::generate())]);
+        group.lead(Leadership { term: 1, in_sync: in_sync.clone(), assigned: in_sync.clone() });
+        group.followers.entry(copy.clone()).or_default();
+        group.acknowledge(&copy, at(5));
+
+        group.lead(Leadership { term: 1, in_sync, assigned: BTreeMap::new() });
+        assert_eq!((group.behind(at(5)).count(), group.behind(at(6)).count()), (0, 1));
+        assert_eq!(group.slowest_follower(), None);
     }
 
     #[test]

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::group::{Group, Leadership, Position};
 use super::{CopyId, Shard};
@@ -24,9 +24,10 @@ use crate::transport::NodeId;
 
 const SHIPMENT_BYTES: u64 = 2 << 20;
 const FILE_PART_BYTES: usize = 1 << 20;
-/// How long a fetch waits for operations: briefly while the replica lacks a global checkpoint that
-/// its flush may be waiting for.
-const SHORT_POLL: Duration = Duration::from_millis(50);
+/// A replica's flush may be waiting for the global checkpoint, but more operations, with which it
+/// could travel, are likely to follow.
+const CHECKPOINT_DELAY: Duration = Duration::from_millis(50);
+/// How long a fetch waits for news.
 const LONG_POLL: Duration = Duration::from_secs(10);
 /// Stalls are counted in ticks, so that a primary that was itself frozen accuses nobody.
 const TICK: Duration = Duration::from_millis(250);
@@ -130,6 +131,16 @@ impl Shard {
             self.replicate_up_to(seq_no, false).await?;
         }
         Ok(())
+    }
+
+    /// On a primary, has the global checkpoint reach the end of the history, which the flushes of its
+    /// replicas wait for.
+    pub(super) async fn settle_history(&self) -> Result<()> {
+        if self.group.borrow().term().is_none() {
+            return Ok(());
+        }
+        let end = self.log.progress.borrow().written;
+        self.replicate_up_to(end, false).await.map(drop)
     }
 
     /// Waits until writes are held up by copies that have to leave the in-sync set, and says why.
@@ -239,15 +250,23 @@ impl Shard {
             group.acknowledge(&caller.copy, position);
             !was_caught_up
         })?;
+        let checkpoint_moved = async {
+            self.until(&self.group, |group| {
+                known_checkpoint < position.seq_no && group.behind(position).next().is_none()
+            })
+            .await?;
+            sleep(CHECKPOINT_DELAY).await;
+            Ok(())
+        };
         let news = async {
             tokio::select! {
+                moved = checkpoint_moved => moved,
                 written = self.until(&self.log.progress, |progress| progress.written > position.seq_no) => written,
                 asked = self.until(&self.group, |group| group.demand.round > position.round) => asked,
             }
         };
         if !is_news {
-            let patience = if known_checkpoint < position.seq_no { SHORT_POLL } else { LONG_POLL };
-            timeout(patience, news).await.unwrap_or(Ok(()))?;
+            timeout(LONG_POLL, news).await.unwrap_or(Ok(()))?;
         }
 
         let written = self.log.progress.borrow().written;

@@ -40,6 +40,7 @@ impl Shard {
 
     /// Commits every operation that has been applied, and trims the translog.
     pub async fn flush(self: &Arc<Shard>) -> Result<()> {
+        self.settle_history().await?;
         self.finish(|shard| async move { shard.commit().await }).await
     }
 

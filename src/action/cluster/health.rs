@@ -112,7 +112,11 @@ impl ClusterHealth {
             }
             resolved => resolved?,
         };
-        let total = indices.iter().map(|index| index.health()).sum();
+        let mut total: Health = indices.iter().map(|index| index.health()).sum();
+        if state.master.is_none() {
+            // Nothing can be written, and the state may be outdated by any amount.
+            total.status = HealthStatus::Red;
+        }
         Ok(Assessment {
             is_satisfying: self.conditions.hold(&total, nodes),
             nodes,

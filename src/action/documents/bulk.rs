@@ -53,7 +53,10 @@ impl NeededCopies {
     pub(super) fn of(self, index: &IndexState) -> Result<usize> {
         let copies = 1 + index.settings.number_of_replicas as usize;
         match self {
-            NeededCopies::AsTheIndexSays => index.settings.wait_for_active_shards.out_of(copies),
+            NeededCopies::AsTheIndexSays => {
+                // Replicas may have been taken away since it was set.
+                Ok(index.settings.wait_for_active_shards.out_of(copies).unwrap_or(copies))
+            }
             NeededCopies::Count(count) => count.out_of(copies),
             NeededCopies::Quorum => Ok(if copies > 2 { copies / 2 + 1 } else { 1 }),
         }
@@ -146,7 +149,11 @@ async fn find_indices(context: &Context, items: &[BulkItem], timeout: Duration) 
             }
             found => found,
         };
-        indices.insert(name.clone(), index);
+        let blocked = |error: Error| match error.kind() {
+            ErrorKind::NoMaster => shard_write::no_master_block().caused_by(error),
+            _ => error,
+        };
+        indices.insert(name.clone(), index.map_err(blocked));
     }
     indices
 }

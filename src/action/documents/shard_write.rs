@@ -79,6 +79,10 @@ pub(super) async fn send(
     Ok(answer)
 }
 
+pub(super) fn no_master_block() -> Error {
+    ErrorKind::ClusterBlock.because("blocked by: [SERVICE_UNAVAILABLE/2/no master];")
+}
+
 struct Sender<'a> {
     context: &'a Context,
     index: &'a IndexState,
@@ -121,7 +125,8 @@ impl Sender<'_> {
             tokio::select! {
                 biased;
                 answer = context.transport.send(&primary.node, request) => match answer {
-                    Err(error) if error.may_pass() => last_error = Some(error),
+                    // Once an attempt is in doubt, no refusal can say that nothing was written.
+                    Err(error) if error.may_pass() || number > 0 => last_error = Some(error),
                     answer => return answer,
                 },
                 () = self.lose_hope_in(&primary) => {}
@@ -193,16 +198,14 @@ impl Sender<'_> {
 
     fn ready_primary(&self, state: &ClusterState, counts_copies: bool) -> Result<Option<Primary>> {
         let index = self.index_in(state).ok_or_else(|| Error::index_not_found(&self.index.name))?;
-        let needed = self.options.wait_for.of(index)?;
-        let has_enough =
-            !counts_copies || index.shards[self.number as usize].active_copies().count() >= needed;
+        let needed = if counts_copies { self.options.wait_for.of(index)? } else { 0 };
+        let has_enough = index.shards[self.number as usize].active_copies().count() >= needed;
         Ok(self.primary(state).filter(|_| state.master.is_some() && has_enough))
     }
 
     fn timed_out(&self, state: &ClusterState) -> Error {
         if state.master.is_none() {
-            return ErrorKind::ClusterBlock
-                .because("blocked by: [SERVICE_UNAVAILABLE/2/no master];");
+            return no_master_block();
         }
         let shard = self.routing(state);
         let failure = shard.and_then(|shard| shard.primary.vacancy()?.details.as_ref());

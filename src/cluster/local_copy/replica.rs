@@ -11,6 +11,7 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use super::Status;
 use super::keeper::Keeper;
 use super::peers::{Fetch, FilePart, Join};
 use crate::cluster::backoff;
@@ -147,7 +148,7 @@ impl Keeper {
             self.with_entry(|copy| copy.recovery.count_operations(position.seq_no.0 - before.0));
             if is_caught_up {
                 // It may have missed a refresh that a client has been told of.
-                if !self.is_in_sync() {
+                if self.with_entry(|copy| matches!(copy.status, Status::CatchingUp(_))) {
                     shard.refresh().await?;
                 }
                 self.start_serving(shard);

@@ -48,7 +48,6 @@ pub(super) async fn get(mut call: Call) -> Result<Reply> {
         none_relocating: params.flag("wait_for_no_relocating_shards")?.unwrap_or(false),
     };
     let after_tasks = params.convert("wait_for_events", check_priority)?.is_some();
-    // A node shows a change before it acknowledges it, so the master need not be asked.
     let local = params.flag("local")?.unwrap_or(false);
     let timeout = params.convert("timeout", parse_timeout)?.unwrap_or(DEFAULT_TIMEOUT);
     let master_timeout = master_timeout_or(params, timeout)?;

@@ -192,6 +192,11 @@ pub(super) fn write_options(params: &mut Params) -> Result<WriteOptions> {
         "all" => Ok(NeededCopies::Count(ActiveShardCount::All)),
         _ => Err("expected [one], [quorum] or [all]"),
     })?;
+    if count.is_some() && consistency.is_some() {
+        return Err(Error::validation(
+            "[consistency] and [wait_for_active_shards] can't be used together",
+        ));
+    }
     let timeout = params.convert("timeout", |value| match value.parse::<u32>() {
         Ok(millis) => Ok(Duration::from_millis(millis.into())),
         Err(_) => parse_timeout(value),
