@@ -80,9 +80,11 @@ impl Core {
     }
 }
 
+type StepFn = Box<dyn FnOnce(&mut Core) -> Result<()> + Send>;
+
 pub(super) struct Step {
     blocks: bool,
-    run: Box<dyn FnOnce(&mut Core) -> Result<()> + Send>,
+    run: StepFn,
 }
 
 /// Each caller waits for its step, so the callers bound the queue.
