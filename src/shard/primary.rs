@@ -242,6 +242,7 @@ impl<'a> Primary<'a> {
 
     /// The answer to a write that an earlier attempt applied. It lacks the source if that is gone.
     fn repeat(&self, write: &Write, stamp: Stamp, existed: bool) -> Result<Written> {
+        tracing::debug!(seq_no = %stamp.seq_no, "answering a retry from its receipt");
         let lookup =
             returns_source(write).then(|| Lookup::realtime(&self.core.engine, write.id.clone()));
         let found = lookup.map(Lookup::read).transpose()?.flatten();

@@ -101,6 +101,7 @@ impl Link<'_> {
                 continue;
             }
             if self.lane != Lane::Control && fault_point("connection drops") && is_rare() {
+                tracing::debug!("dropping a connection on purpose");
                 return Err(ErrorKind::Io.because("the connection was reset"));
             }
             receive(frame)?;

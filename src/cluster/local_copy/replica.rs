@@ -32,6 +32,10 @@ impl Keeper {
         let Admission { start, max_seq_no } = self.ask(primary, join).await?;
         self.with_entry(|copy| copy.recovery.start_from_peer(primary));
 
+        if matches!(start, Start::After(common) if Some(common) < held) {
+            tracing::debug!(shard = %self.id, "dropping operations that the primary lacks");
+        }
+
         let shard = match (start, self.shard.clone()) {
             (Start::After(common), Some(shard)) if held == Some(common) => shard,
             (Start::After(common), _) => self.reopen_at(common).await?,

@@ -200,6 +200,7 @@ impl RaftNetworkV2<Types> for Peer {
     ) -> Result<SnapshotResponse<Types>, StreamingError<Types>> {
         let send = async {
             self.call(OfferSnapshot, CALL_TIMEOUT).await?;
+            tracing::debug!(to = %self.node, "sending a snapshot of the cluster state");
             self.call(InstallSnapshot { vote, meta, state }, SNAPSHOT_TIMEOUT).await
         };
         tokio::select! {
