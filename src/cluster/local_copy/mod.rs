@@ -22,7 +22,7 @@ pub(super) use self::peers::register_handlers;
 pub(crate) use self::recovery::Recovery;
 use self::recovery::Throttle;
 use super::tasks::CopyFailed;
-use super::{Cluster, ClusterState, IndexState, ShardRouting};
+use super::{Cluster, ClusterState, IndexState, Placement, ShardCopy, ShardRouting};
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::{Background, Folder, Pool, Pools};
 use crate::shard::{CopyId, Resources, Shard, ShardConfig, ShardId};
@@ -59,6 +59,8 @@ struct LocalCopy {
     index: watch::Sender<Arc<IndexState>>,
     status: Status,
     recovery: Recovery,
+    /// For a primary: copies that the master has dropped, but that may still be serving reads.
+    retiring: BTreeMap<CopyId, NodeId>,
     unwanted: CancellationToken,
 }
 
@@ -109,6 +111,11 @@ impl LocalCopies {
         }
     }
 
+    fn is_wanted(&self, id: &ShardId, copy: &CopyId) -> bool {
+        let table = self.read();
+        table.copies.get(id).is_some_and(|it| it.copy == *copy && !it.unwanted.is_cancelled())
+    }
+
     /// How each copy came, or is coming, to this node.
     pub fn recoveries(&self) -> Vec<(ShardId, Recovery)> {
         self.read().copies.iter().map(|(id, copy)| (id.clone(), copy.recovery.clone())).collect()
@@ -137,6 +144,7 @@ impl LocalCopies {
         for (id, local) in &mut table.copies {
             match wanted.remove(id) {
                 Some((copy, index)) if copy == local.copy => {
+                    local.note_retirements(&index.shards[id.number as usize], id.number, state);
                     local.follow(index);
                     if let Status::Failed(error) = &local.status {
                         failures.push(CopyFailed {
@@ -156,6 +164,7 @@ impl LocalCopies {
                 index: watch::Sender::new(index.clone()),
                 status: Status::Closed,
                 recovery: Recovery::begin(),
+                retiring: BTreeMap::new(),
                 unwanted: self.stopping.child_token(),
             };
             self.background.spawn(Keeper::new(cluster.clone(), id.clone(), &local).run());
@@ -205,6 +214,22 @@ impl LocalCopies {
 }
 
 impl LocalCopy {
+    /// A node that has left is not waited for: it is dead, or known to be cut off.
+    fn note_retirements(&mut self, shard: &ShardRouting, number: u32, state: &ClusterState) {
+        if shard.primary.placement().is_none_or(|primary| primary.copy != self.copy) {
+            return;
+        }
+        let previous = self.index.borrow();
+        for copy in previous.shards[number as usize].copies() {
+            if let ShardCopy::Started(Placement { copy, node, .. }) = copy
+                && shard.copy(copy).is_none()
+                && state.nodes.contains_key(node)
+            {
+                self.retiring.insert(copy.clone(), node.clone());
+            }
+        }
+    }
+
     fn follow(&mut self, index: &Arc<IndexState>) {
         if Arc::ptr_eq(&self.index.borrow(), index) {
             return;

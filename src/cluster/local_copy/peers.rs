@@ -1,4 +1,4 @@
-//! What a replica asks of its primary. [`crate::shard`] explains the protocol.
+//! What the copies of a shard ask of each other. [`crate::shard`] explains the protocol.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cluster::Cluster;
 use crate::engine::{Holdings, SeqNo};
-use crate::shard::{Admission, Caller, Delivery, Position, ShardId};
+use crate::shard::{Admission, Caller, CopyId, Delivery, Position, ShardId};
 use crate::transport::{Lane, Request};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -51,6 +51,19 @@ impl Request for Fetch {
     type Response = Delivery;
 }
 
+/// Answered once the node has learnt that the copy's assignment is over.
+#[derive(Serialize, Deserialize)]
+pub(super) struct AwaitRetirement {
+    pub shard: ShardId,
+    pub copy: CopyId,
+}
+
+impl Request for AwaitRetirement {
+    const NAME: &'static str = "replica/await_retirement";
+    const LANE: Lane = Lane::Control;
+    type Response = ();
+}
+
 pub(in crate::cluster) fn register_handlers(cluster: &Arc<Cluster>) {
     cluster.transport.register(cluster, |cluster, join: Join| async move {
         cluster.local_shard(&join.shard)?.admit(join.caller, join.holdings).await
@@ -63,5 +76,9 @@ pub(in crate::cluster) fn register_handlers(cluster: &Arc<Cluster>) {
             .local_shard(&fetch.shard)?
             .deliver(fetch.caller, fetch.position, fetch.known_checkpoint)
             .await
+    });
+    cluster.transport.register(cluster, |cluster, AwaitRetirement { shard, copy }| async move {
+        cluster.until(|_| !cluster.copies.is_wanted(&shard, &copy)).await;
+        Ok(())
     });
 }

@@ -2,17 +2,27 @@
 //! that hold up its writes.
 
 use std::convert::Infallible;
+use std::time::Duration;
+
+use futures::future::join_all;
 
 use super::keeper::Keeper;
+use super::peers::AwaitRetirement;
 use crate::cluster::tasks::RemoveCopies;
 use crate::error::Result;
 use crate::shard::{CopyId, Leadership, Origin, Shard};
 use crate::transport::NodeId;
 
+/// A node that takes longer to hear of a change counts as cut off, and its reads may be stale.
+const RETIREMENT_PATIENCE: Duration = Duration::from_secs(1);
+
 impl Keeper {
     pub async fn lead(&mut self, term: u64) -> Result<Infallible> {
         let shard = match self.shard.clone() {
-            Some(promoted) => promoted,
+            Some(promoted) => {
+                tracing::debug!(shard = %self.id, "promoting a replica");
+                promoted
+            }
             None => {
                 // Only a shard that has never started can be sure to hold nothing.
                 let origin = if self.with_routing(|shard| shard.in_sync.is_empty()) {
@@ -24,7 +34,8 @@ impl Keeper {
                 self.open(origin).await?
             }
         };
-        shard.lead(self.leadership(term));
+        tracing::debug!(shard = %self.id, term, "leading a shard");
+        self.pass_on_leadership(&shard, term).await;
         self.start_serving(&shard);
 
         let duties = async {
@@ -44,7 +55,7 @@ impl Keeper {
         let mut index = self.index.clone();
         loop {
             index.mark_unchanged();
-            shard.lead(self.leadership(term));
+            self.pass_on_leadership(shard, term).await;
             index.changed().await.expect("a copy's entry outlives its keeper");
         }
     }
@@ -62,7 +73,25 @@ impl Keeper {
                 reason: reason.to_owned(),
             })
             .await;
-            shard.lead(self.leadership(primary_term));
+            self.pass_on_leadership(shard, primary_term).await;
+        }
+    }
+
+    /// Nodes learn of a change at different times. Until the source of a move knows that it is over,
+    /// it serves reads, which would miss every write that is acknowledged without it.
+    async fn pass_on_leadership(&self, shard: &Shard, term: u64) {
+        loop {
+            let (leadership, retiring) =
+                self.with_entry(|copy| (self.leadership(term), copy.retiring.clone()));
+            if retiring.is_empty() {
+                return shard.lead(leadership);
+            }
+            let answers = retiring.iter().map(|(copy, node)| {
+                let request = AwaitRetirement { shard: self.id.clone(), copy: copy.clone() };
+                self.cluster.call(node, request)
+            });
+            let _ = tokio::time::timeout(RETIREMENT_PATIENCE, join_all(answers)).await;
+            self.with_entry(|copy| copy.retiring.retain(|copy, _| !retiring.contains_key(copy)));
         }
     }
 
