@@ -4,5 +4,6 @@
 
 mod bulk_files;
 mod command_line;
+mod failover;
 mod restarts;
 mod server;

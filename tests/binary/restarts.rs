@@ -15,14 +15,14 @@ fn document(n: usize) -> Value {
 }
 
 /// Whether the batch was acknowledged.
-fn load(client: Client, batch: usize) -> bool {
+pub fn load(client: Client, batch: usize) -> bool {
     let lines = (batch * BATCH..(batch + 1) * BATCH)
         .map(|n| format!("{}\n{}\n", json!({"index": {"_id": n.to_string()}}), document(n)));
     let answer = client.send("POST", "/logs/_bulk", &lines.collect::<String>());
     answer.is_ok_and(|(status, body)| status == 200 && body["errors"] == false)
 }
 
-fn assert_holds(client: Client, batches: usize) {
+pub fn assert_holds(client: Client, batches: usize) {
     let count = batches * BATCH;
     let ids: Vec<_> = (0..count).map(|n| n.to_string()).collect();
     let found = client.ok("POST", "/logs/_mget", &json!({"ids": ids}).to_string());

@@ -72,6 +72,13 @@ impl Server {
 
     /// Returns once all shards are open.
     pub fn start_with(folder: &Path, arguments: &[&str]) -> Server {
+        let server = Server::listen(folder, arguments);
+        server.client.ok("GET", "/_cluster/health?wait_for_status=yellow", "");
+        server
+    }
+
+    /// Returns once the node listens, which may be before it has a cluster.
+    pub fn listen(folder: &Path, arguments: &[&str]) -> Server {
         let process = Process::spawn(folder, arguments);
         let address = loop {
             let line = process.log.recv_timeout(PATIENCE).expect("the node logs its address");
@@ -79,9 +86,7 @@ impl Server {
                 break address.parse().unwrap();
             }
         };
-        let client = Client(address);
-        client.ok("GET", "/_cluster/health?wait_for_status=yellow", "");
-        Server { process, client }
+        Server { process, client: Client(address) }
     }
 
     /// `signal` is a name such as `TERM`.
