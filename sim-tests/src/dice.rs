@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use rand::Rng;
 use rand::rngs::ThreadRng;
+use rand::seq::SliceRandom;
 
 fn generator() -> ThreadRng {
     #[expect(clippy::disallowed_methods, reason = "madsim seeds it, on a fresh thread each run")]
@@ -26,6 +27,12 @@ pub fn pick<T: Clone>(choices: &[T]) -> T {
 /// Each of `choices` with a chance of two in three. One fixed mix would starve the rare paths.
 pub fn subset<T: Clone>(choices: &[T]) -> Vec<T> {
     choices.iter().filter(|_| !one_in(3)).cloned().collect()
+}
+
+pub fn shuffled<T: Clone>(items: &[T]) -> Vec<T> {
+    let mut items = items.to_vec();
+    items.shuffle(&mut generator());
+    items
 }
 
 pub fn millis(range: RangeInclusive<usize>) -> Duration {

@@ -2,6 +2,10 @@
 //!
 //! Every story ends in an audit, which reads everything back and checks it against the model.
 
+mod failover;
+mod membership;
+mod moves;
+
 use std::time::Duration;
 
 use futures::future::join_all;
@@ -9,19 +13,25 @@ use serde_json::json;
 use tokio::time::sleep;
 
 use crate::client::{Client, WriteOptions};
-use crate::cluster::{Cluster, Request};
+use crate::cluster::{Cluster, Machine, Request};
 use crate::dice;
 use crate::disk::{Crash, DiskFault};
 use crate::harness::Scenario;
 use crate::model::{Answer, CONTESTED, Change, Query, Source, Write};
+use failover::*;
+use membership::*;
+use moves::*;
 
 pub const WORKLOAD: Scenario =
     Scenario { name: "workload", story: || Box::pin(crate::workload::random_workload()) };
 
+pub const CLUSTER: Scenario =
+    Scenario { name: "cluster", story: || Box::pin(crate::workload::cluster_workload()) };
+
 /// Names each story for the command line, and makes it a test with seeds `0..count`.
 macro_rules! scenarios {
     ($($story:ident: $count:literal,)*) => {
-        pub const ALL: &[Scenario] = &[WORKLOAD, $(scenarios!(@ $story)),*];
+        pub const ALL: &[Scenario] = &[WORKLOAD, CLUSTER, $(scenarios!(@ $story)),*];
 
         #[cfg(test)]
         mod stories {
@@ -47,6 +57,25 @@ scenarios! {
     disk_full_during_refresh: 32,
     retried_bulk_gives_no_false_answer: 2,
     refresh_comes_by_itself: 2,
+
+    isolated_primary_acks: 2,
+    paused_primary_wakes: 2,
+    bridge_partition: 2,
+    in_sync_removal_forgotten: 2,
+    stale_copy_returns_first: 2,
+    inflight_write_splits_replicas: 2,
+    second_failover_during_resync: 4,
+    dying_primary_evicts_replicas: 2,
+
+    relocation_handoff_skew: 2,
+    crossed_relocations: 2,
+    in_sync_trim_drops_only_copy: 2,
+    silent_partial_search: 2,
+    writes_wait_for_enough_copies: 1,
+
+    without_a_master_only_reads_go_on: 2,
+    a_node_of_another_cluster_is_refused: 1,
+    a_wiped_node_neither_votes_nor_founds: 2,
 }
 
 async fn index(client: &Client<'_>, id: impl ToString, source: Source) -> Answer {
@@ -56,6 +85,39 @@ async fn index(client: &Client<'_>, id: impl ToString, source: Source) -> Answer
 async fn index_acknowledged(client: &Client<'_>, id: impl ToString) {
     let answer = index(client, id, client.new_source()).await;
     assert!(matches!(answer, Answer::Acknowledged { .. }), "LIVE: a write got {answer:?}");
+}
+
+/// Gives up after seconds, and not after a minute.
+async fn index_briefly(client: &Client<'_>, id: impl ToString) -> Answer {
+    let options = WriteOptions { parameters: "&timeout=3s", ..WriteOptions::default() };
+    client.write(Write::new("logs", id, Change::Index(client.new_source())), options).await
+}
+
+/// Returns how many were acknowledged.
+async fn keep_indexing(client: &Client<'_>, prefix: &str, count: usize) -> usize {
+    let mut acknowledged = 0;
+    for id in 0..count {
+        let answer = index_briefly(client, format!("{prefix}{id}")).await;
+        acknowledged += usize::from(answer != Answer::Unknown);
+    }
+    acknowledged
+}
+
+/// Creates an index of one shard with the document `first`. Returns its holders, the primary first.
+async fn create_logs<'a, const COPIES: usize>(
+    cluster: &'a Cluster,
+    client: &Client<'_>,
+) -> [&'a Machine; COPIES] {
+    let settings = json!({
+        "index.number_of_shards": "1",
+        "index.number_of_replicas": (COPIES - 1).to_string(),
+        "index.unassigned.node_left.delayed_timeout": "10s",
+    });
+    client.create_index("logs", settings).await;
+    cluster.recover().await;
+    index_acknowledged(client, "first").await;
+    let holders = cluster.layout().await.holders("logs", 0);
+    std::array::from_fn(|copy| holders[copy])
 }
 
 /// Two shards meet a new field at once, one as a number and one as a word. If each chose its own

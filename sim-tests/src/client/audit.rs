@@ -6,9 +6,10 @@
 use serde_json::{Value, json};
 
 use super::reads::Hits;
-use super::{Client, list, text};
+use super::{Client, is_due_to_a_dropped_connection, list, text};
 use crate::cluster::Request;
 use crate::dice;
+use crate::harness::trace;
 use crate::model::{Query, SCRATCH, SETTLE};
 
 impl Client<'_> {
@@ -18,11 +19,16 @@ impl Client<'_> {
         tokio::time::sleep(SETTLE).await;
         let indices = self.indices.borrow().clone();
         for (index, settings) in &indices {
-            let documents = self.read_everything(index).await;
-            self.check();
-            let documents =
-                documents.unwrap_or_else(|| panic!("LIVE: [{index}] can't be searched"));
+            let documents = loop {
+                let documents = self.read_everything(index).await;
+                // This ends the run if a shard failed without an excuse.
+                self.check();
+                if let Some(documents) = documents {
+                    break documents;
+                }
+            };
             self.check_metadata(index, settings, &documents).await;
+            self.check_copies(index, &documents).await;
             for _ in 0..3 {
                 self.check_query(index, Query::random(), &documents).await;
             }
@@ -35,20 +41,24 @@ impl Client<'_> {
 
     /// Reads every document of an index by search and by id. `None` if a shard failed.
     pub async fn read_everything(&self, index: &'static str) -> Option<Hits> {
-        self.refresh(index).await;
+        let is_refreshed = self.refresh(index).await;
         let documents = self.search(index, Query::All).await;
         let ids: Vec<String> = self.history.borrow().ids(index).into_iter().cloned().collect();
         if !ids.is_empty() {
             self.multi_get(index, &ids).await;
         }
-        documents
+        documents.filter(|_| is_refreshed)
     }
 
     /// The body of a response that must be a success.
     pub async fn expect_ok(&self, request: Request) -> Value {
-        match self.cluster.send(&request).await {
-            Ok(response) if response.status == 200 => response.body,
-            failure => panic!("LIVE: {request}: {failure:?}"),
+        loop {
+            let start = trace::now();
+            match self.entry().send(&request).await {
+                Ok(response) if is_due_to_a_dropped_connection(start, &response.body) => {}
+                Ok(response) if response.status == 200 => return response.body,
+                failure => panic!("LIVE: {request}: {failure:?}"),
+            }
         }
     }
 

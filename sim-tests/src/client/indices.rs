@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::Client;
-use crate::cluster::{Request, Response};
+use crate::cluster::{Machine, Request, Response};
 use crate::harness::trace;
 use crate::model::{SCRATCH, Span};
 
@@ -66,6 +66,30 @@ impl Client<'_> {
         }
     }
 
+    /// Allocation may refuse, as it does when the layout has changed meanwhile.
+    pub async fn move_shard(
+        &self,
+        index: &str,
+        shard: usize,
+        from: &Machine,
+        to: &Machine,
+    ) -> bool {
+        let command =
+            json!({"index": index, "shard": shard, "from_node": from.name, "to_node": to.name});
+        let body = json!({"commands": [{"move": command}]});
+        let (_, response) =
+            self.insist(index, Request::new("POST", "/_cluster/reroute").body(body)).await;
+        response.status == 200
+    }
+
+    /// `null` resets it.
+    pub async fn change_cluster_setting(&self, name: &str, value: Value) {
+        let body = json!({"persistent": {name: value}});
+        let (_, response) =
+            self.insist("", Request::new("PUT", "/_cluster/settings").body(body)).await;
+        assert_eq!(response.status, 200, "META: {response:?}");
+    }
+
     fn begin_async_period(&self, index: &'static str, settings: &Value) {
         if settings[DURABILITY] == "async" {
             self.history.borrow_mut().async_periods.push((Span::open(), index));
@@ -89,10 +113,11 @@ impl Client<'_> {
         }
     }
 
-    pub async fn refresh(&self, index: &'static str) {
-        if let Some(span) = self.broadcast(index, "_refresh").await {
-            self.history.borrow_mut().refreshes.push((span, index));
-        }
+    /// Returns whether it succeeded on all shards.
+    pub async fn refresh(&self, index: &'static str) -> bool {
+        let span = self.broadcast(index, "_refresh").await;
+        self.history.borrow_mut().refreshes.extend(span.map(|span| (span, index)));
+        span.is_some()
     }
 
     pub async fn flush(&self, index: &'static str) {

@@ -3,36 +3,54 @@
 //! A [`Client`] may have many requests in flight, so one of them serves all the users of a story.
 
 mod audit;
+mod copies;
 mod indices;
 mod reads;
 mod writes;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::cluster::{Cluster, Request, Response, Silence};
-use crate::harness::trace;
+use crate::cluster::{Cluster, Machine, Request, Response, Silence};
+use crate::harness::trace::{self, Logged};
 use crate::model::{History, SCRATCH, Source, Span, Stamp};
 pub use writes::WriteOptions;
 
+#[derive(Clone)]
 pub struct Client<'a> {
     cluster: &'a Cluster,
-    history: RefCell<History>,
+    /// The node that takes its requests. Without one, each goes to any.
+    entry: Option<&'a Machine>,
+    history: Rc<RefCell<History>>,
     /// The indices that must exist, with the settings that they must have.
-    indices: RefCell<BTreeMap<&'static str, Value>>,
-    last_token: Cell<usize>,
+    indices: Rc<RefCell<BTreeMap<&'static str, Value>>>,
+    last_token: Rc<Cell<usize>>,
 }
 
 impl<'a> Client<'a> {
     pub fn new(cluster: &'a Cluster) -> Client<'a> {
+        let mut history = History::default();
+        history.is_replicated = cluster.machines.len() > 1;
         Client {
             cluster,
-            history: RefCell::default(),
-            indices: RefCell::default(),
-            last_token: Cell::new(0),
+            entry: None,
+            history: Rc::new(RefCell::new(history)),
+            indices: Rc::default(),
+            last_token: Rc::default(),
         }
+    }
+
+    /// A client with the same history, which talks to one node only.
+    pub fn through(&self, machine: &'a Machine) -> Client<'a> {
+        Client { entry: Some(machine), ..self.clone() }
+    }
+
+    fn entry(&self) -> &'a Machine {
+        self.entry.unwrap_or_else(|| self.cluster.any_machine())
     }
 
     /// A random document that differs from all others.
@@ -47,6 +65,7 @@ impl<'a> Client<'a> {
 
     /// Checks all that has happened so far against the model.
     pub fn check(&self) {
+        self.history.borrow_mut().takeovers = copies::check_one_primary();
         if let Err(violation) = self.history.borrow_mut().check(&self.cluster.outages()) {
             panic!("{violation}");
         }
@@ -54,7 +73,7 @@ impl<'a> Client<'a> {
 
     async fn send(&self, request: &Request) -> (Span, Result<Response, Silence>) {
         let start = trace::now();
-        let response = self.cluster.send(request).await;
+        let response = self.entry().send(request).await;
         let span = Span::since(start);
         if let Err(silence) = response {
             self.history.borrow_mut().failures.push((span, format!("{request}: {silence:?}")));
@@ -94,10 +113,22 @@ impl<'a> Client<'a> {
     fn note_failure(&self, span: Span, index: &str, failure: &Value) {
         trace::count("client: server error");
         // The scratch index is unavailable whenever it is being created or deleted.
-        if index != SCRATCH {
+        if index != SCRATCH && !is_due_to_a_dropped_connection(span.start, failure) {
             self.history.borrow_mut().failures.push((span, failure.to_string()));
         }
     }
+}
+
+/// A fault point drops connections outside outages too. That may cost a read the only copy that
+/// could serve it, as with every fetch, and the response then says so. It never fails a write.
+fn is_due_to_a_dropped_connection(start: Duration, failure: &Value) -> bool {
+    // A request may be sent on a connection whose other end has just closed it.
+    let is_near = |drop: &Logged| start <= drop.time + Duration::from_millis(100);
+    let failure = failure.to_string();
+    let of_reads = [r#""failures""#, r#""failed_shards""#, "no_shard_available_action_exception"];
+    failure.contains("node_not_connected_exception")
+        && of_reads.iter().any(|sign| failure.contains(sign))
+        && trace::logged("dropping a connection on purpose").iter().any(is_near)
 }
 
 fn number(value: &Value) -> u64 {

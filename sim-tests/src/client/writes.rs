@@ -15,6 +15,8 @@ pub struct WriteOptions {
     pub refresh: Option<&'static str>,
     /// Closes the connection if there is no answer by then.
     pub hang_up_after: Option<Duration>,
+    /// Further parameters of the request, each as `&name=value`.
+    pub parameters: &'static str,
 }
 
 impl Client<'_> {
@@ -32,7 +34,8 @@ impl Client<'_> {
             _ => ("DELETE", "_doc"),
         };
         let id = write.id.as_ref().map(|id| format!("/{id}")).unwrap_or_default();
-        let path = format!("/{}/{endpoint}{id}?{}", write.index, parameters.join("&"));
+        let query = parameters.join("&") + options.parameters;
+        let path = format!("/{}/{endpoint}{id}?{query}", write.index);
         let request = Request::new(method, path).body(body.unwrap_or_default());
         self.submit(request, vec![write], options, |response| vec![response]).await[0]
     }
@@ -46,7 +49,8 @@ impl Client<'_> {
             lines += &format!("{}\n", json!({action: Value::from_iter(parameters)}));
             lines.extend(body.map(|body| body + "\n"));
         }
-        let path = format!("/_bulk?refresh={}", options.refresh.unwrap_or("false"));
+        let path =
+            format!("/_bulk?refresh={}{}", options.refresh.unwrap_or("false"), options.parameters);
         let count = writes.len();
         let items = |response| bulk_items(response, count);
         self.submit(Request::new("POST", path).body(lines), writes, options, items).await

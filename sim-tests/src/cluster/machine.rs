@@ -9,6 +9,7 @@ use madsim::runtime::Handle;
 use madsim::task::NodeId;
 use tokio::sync::oneshot;
 
+use super::http::{self, Request, Response, Silence};
 use crate::disk::{Crash, SimDisk};
 use crate::harness::trace;
 
@@ -19,18 +20,30 @@ pub struct Machine {
     pub name: String,
     pub address: SocketAddr,
     pub disk: SimDisk,
-    id: NodeId,
+    /// For the next start, as `name=value`.
+    pub settings: RefCell<Vec<String>>,
+    pub(super) id: NodeId,
     /// Stands in for SIGTERM.
     stop_signal: RefCell<Option<oneshot::Sender<()>>>,
 }
 
 impl Machine {
-    pub(super) fn new(number: u8) -> Machine {
+    pub(super) fn new(number: u8, mut settings: Vec<String>) -> Machine {
         let name = format!("node-{number}");
         let address = SocketAddr::from(([10, 0, 0, number], 9200));
         let id = Handle::current().create_node().name(&name).ip(address.ip()).build().id();
         Handle::current().kill(id);
-        Machine { name, address, disk: SimDisk::default(), id, stop_signal: RefCell::default() }
+        settings.extend([
+            format!("node.name={name}"),
+            format!("network.host={}", address.ip()),
+            "path.data=/var/data".to_owned(),
+        ]);
+        let (disk, settings) = (SimDisk::default(), RefCell::new(settings));
+        Machine { name, address, disk, settings, id, stop_signal: RefCell::default() }
+    }
+
+    pub async fn send(&self, request: &Request) -> Result<Response, Silence> {
+        http::send(self.address, request).await
     }
 
     pub fn is_running(&self) -> bool {
@@ -41,12 +54,8 @@ impl Machine {
     pub async fn start(&self) -> Result<(), String> {
         assert!(!self.is_running(), "{} is running already", self.name);
         trace::record(format_args!("{} starts", self.name), &[]);
-        let settings = Settings::from_pairs([
-            format!("node.name={}", self.name),
-            format!("network.host={}", self.address.ip()),
-            "path.data=/var/data".to_owned(),
-        ])
-        .expect("the settings are valid");
+        let settings =
+            Settings::from_pairs(self.settings.borrow().clone()).expect("the settings are valid");
 
         let (simulation, id) = (Handle::current(), self.id);
         simulation.restart(id);
@@ -75,7 +84,19 @@ impl Machine {
         outcome
     }
 
+    /// Does nothing unless the node is frozen.
+    pub(super) fn resume(&self) {
+        Handle::current().resume(self.id);
+    }
+
+    pub(super) fn crash(&self, crash: Crash) {
+        // madsim would drop a frozen node's tasks under a lock that their destructors need.
+        self.resume();
+        self.disk.crash(crash);
+    }
+
     pub(super) async fn stop(&self) {
+        self.resume();
         trace::record(format_args!("{} stops", self.name), &[]);
         if let Some(stop_signal) = self.stop_signal.take() {
             _ = stop_signal.send(());
@@ -89,5 +110,11 @@ impl Machine {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
         !self.is_running()
+    }
+}
+
+impl PartialEq for Machine {
+    fn eq(&self, other: &Machine) -> bool {
+        self.id == other.id
     }
 }

@@ -106,6 +106,12 @@ impl SimDisk {
         self.state().fault = None;
     }
 
+    /// No process may be using it.
+    pub fn wipe(&self) {
+        trace::record(format_args!("disk wiped"), &[]);
+        self.state().tree = Tree::default();
+    }
+
     pub fn used_bytes(&self) -> usize {
         self.state().tree.used_bytes()
     }

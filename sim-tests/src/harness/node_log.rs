@@ -36,6 +36,8 @@ impl Subscriber for NodeLog {
         trace::show(format_args!("node-{node} {level} {message}{fields}"));
         let which = if message == "fault point" { fields.as_str() } else { "" };
         trace::count(&format!("node: {message}{which}"));
+        let node = format!("node-{node}");
+        trace::log(message, trace::Logged { time: trace::now(), node, fields });
     }
 
     // No span is enabled.

@@ -22,8 +22,19 @@ pub struct Report {
     pub failure: Option<String>,
 }
 
+/// An event in a node's log.
+#[derive(Clone, Debug)]
+pub struct Logged {
+    pub time: Duration,
+    pub node: String,
+    /// Each as ` name=value`.
+    pub fields: String,
+}
+
 struct Run {
     report: Report,
+    /// By message.
+    log: BTreeMap<String, Vec<Logged>>,
     verbose: bool,
 }
 
@@ -36,7 +47,7 @@ fn with_run<T>(change: impl FnOnce(&mut Run) -> T) -> Option<T> {
 }
 
 pub(super) fn begin(verbose: bool) {
-    RUN.set(Some(Run { report: Report::default(), verbose }));
+    RUN.set(Some(Run { report: Report::default(), log: BTreeMap::new(), verbose }));
 }
 
 pub(super) fn end() -> Report {
@@ -66,6 +77,21 @@ pub fn record(event: fmt::Arguments<'_>, bytes: &[u8]) {
 /// Notes a rare event, so that a test can insist that some seed reaches it.
 pub fn count(event: &str) {
     with_run(|run| *run.report.counts.entry(event.to_owned()).or_default() += 1);
+}
+
+pub(super) fn log(message: String, event: Logged) {
+    with_run(|run| run.log.entry(message).or_default().push(event));
+}
+
+/// The events with this message that the nodes have logged so far.
+pub fn logged(message: &str) -> Vec<Logged> {
+    with_run(|run| run.log.get(message).cloned()).flatten().unwrap_or_default()
+}
+
+/// Whether a field of any event in the log of `node` holds `text`.
+pub fn has_logged(node: &str, text: &str) -> bool {
+    let mentions = |event: &Logged| event.node == node && event.fields.contains(text);
+    with_run(|run| run.log.values().flatten().any(mentions)) == Some(true)
 }
 
 /// Prints a line if the run is being watched. It stays out of the hash.

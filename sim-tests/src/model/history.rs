@@ -5,6 +5,7 @@ use std::fmt::{self, Write as _};
 use std::time::Duration;
 
 use super::order::{self, Action, Decay, Step};
+use super::replicas;
 use super::{Answer, Found, Query, SCRATCH, Source, Stamp, Write};
 use crate::harness::trace;
 
@@ -33,7 +34,7 @@ impl Span {
         Span { start: trace::now(), end: Duration::MAX }
     }
 
-    fn overlaps(self, other: Span) -> bool {
+    pub(super) fn overlaps(self, other: Span) -> bool {
         self.start <= other.end && other.start <= self.end
     }
 }
@@ -50,6 +51,8 @@ pub struct Outage {
     pub span: Span,
     /// False if nodes were only stopped cleanly.
     pub may_lose_unsynced: bool,
+    /// Whether a node may have gone on running without news of the others.
+    pub may_cut_off: bool,
 }
 
 pub struct Search {
@@ -71,13 +74,15 @@ pub struct Written {
 }
 
 impl Written {
-    /// When it may have taken effect. An abandoned write waits out an outage.
-    fn effective_span(&self, outages: &[Outage]) -> Span {
+    /// When it may have taken effect. An abandoned write waits out an outage, and so may one that
+    /// is on its way from one node to another.
+    fn effective_span(&self, outages: &[Outage], is_replicated: bool) -> Span {
         let mut span = self.span;
         if self.answer == Answer::Unknown {
             span.end += SETTLE;
         }
-        for outage in outages.iter().filter(|_| self.abandoned) {
+        let lingers = self.abandoned || (is_replicated && self.answer == Answer::Unknown);
+        for outage in outages.iter().filter(|_| lingers) {
             if outage.span.overlaps(span) {
                 span.end = span.end.max(outage.span.end.saturating_add(SETTLE));
             }
@@ -104,6 +109,10 @@ pub struct History {
     pub failures: Vec<(Span, String)>,
     /// Indices in which no two operations may share a stamp.
     pub single_shard: BTreeSet<&'static str>,
+    /// Whether reads may come from other copies than the one that takes the writes.
+    pub is_replicated: bool,
+    /// When a copy became a primary.
+    pub takeovers: Vec<Duration>,
 }
 
 impl History {
@@ -205,21 +214,30 @@ impl History {
             let after = (0..step).filter(|earlier| requests[*earlier] == requests[step]).collect();
             let action =
                 Action::Write { write, answer: *answer, decay: self.decay(written, outages) };
-            steps.push(Step { span: written.effective_span(outages), after, action });
+            let span = written.effective_span(outages, self.is_replicated);
+            steps.push(Step { span, after, discarded: Vec::new(), action });
         }
         for &(span, acknowledged) in self.deletions.iter().filter(|_| index == SCRATCH) {
             steps.push(Step {
                 span,
                 after: Vec::new(),
+                discarded: Vec::new(),
                 action: Action::DeleteIndex { acknowledged },
             });
         }
+        let changes = steps.len();
+        // What is read is no older than at the start of `span`.
+        let read = |steps: &[Step<'_>], span, after, action| {
+            let mut read = Step { span, after, discarded: Vec::new(), action };
+            if self.is_replicated {
+                replicas::widen(&mut read, &steps[..changes], outages, &self.takeovers);
+            }
+            read
+        };
+        let outages = if self.is_replicated { outages } else { &[] };
         for (span, _, _, found) in self.gets.iter().filter(|get| get.1 == index && get.2 == id) {
-            steps.push(Step {
-                span: *span,
-                after: Vec::new(),
-                action: Action::Get(found.as_ref()),
-            });
+            let span = Span { start: replicas::last_news(*span, outages), ..*span };
+            steps.push(read(&steps, span, Vec::new(), Action::Get(found.as_ref())));
         }
         for (span, search) in self.searches.iter().filter(|(_, search)| search.index == index) {
             let hit = search.hits.get(id);
@@ -227,14 +245,15 @@ impl History {
                 continue;
             }
             // A search shows the document as it was at some moment since the last refresh.
-            let refreshes =
-                self.refreshes.iter().filter(|it| it.1 == index && it.0.end < span.start);
+            let news = replicas::last_news(*span, outages);
+            let counts = |refresh: Span| refresh.end < news && !replicas::is_cut(refresh, outages);
+            let refreshes = self.refreshes.iter().filter(|it| it.1 == index && counts(it.0));
             let start = refreshes.map(|(refresh, _)| refresh.start).max().unwrap_or_default();
             let after = (0..writes.len())
-                .filter(|step| writes[*step].refreshed && writes[*step].span.end < span.start)
+                .filter(|step| writes[*step].refreshed && counts(writes[*step].span))
                 .collect();
             let action = Action::Search { query: &search.query, hit };
-            steps.push(Step { span: Span { start, end: span.end }, after, action });
+            steps.push(read(&steps, Span { start, end: span.end }, after, action));
         }
         steps
     }
@@ -243,7 +262,8 @@ impl History {
         let is_async =
             self.async_periods.iter().any(|it| it.1 == write.index && it.0.overlaps(*span));
         let unsafe_until = match answer {
-            Answer::Unknown => Some(Duration::MAX),
+            // With replicas, only reads can see a write before it is safe, and they are told apart.
+            Answer::Unknown if is_async || !self.is_replicated => Some(Duration::MAX),
             _ if is_async => {
                 let flushes =
                     self.flushes.iter().filter(|it| it.1 == write.index && it.0.start > span.end);

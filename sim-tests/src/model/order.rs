@@ -19,7 +19,21 @@ pub struct Step<'a> {
     pub span: Span,
     /// Steps that come first even where their spans would allow otherwise.
     pub after: Vec<usize>,
+    /// For a read: writes that it may have seen on a branch of the history that was then dropped.
+    pub discarded: Vec<usize>,
     pub action: Action<'a>,
+}
+
+impl Action<'_> {
+    fn reads(&self, id: &str, register: &Register) -> bool {
+        match self {
+            Action::Get(found) => register.shows(*found),
+            Action::Search { query, hit } => {
+                register.source.as_ref().filter(|it| query.matches(id, it)) == *hit
+            }
+            Action::Write { .. } | Action::DeleteIndex { .. } => false,
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -94,21 +108,29 @@ impl State {
 
     /// A read changes nothing, so there is no harm in placing it as soon as it fits.
     fn take_reads(&mut self, id: &str, steps: &[Step<'_>]) {
-        let register = &self.current.register;
         while let Some((deadline, _)) = self.deadline(steps) {
             let mut reads = self.candidates(steps, deadline);
-            reads.retain(|step| match &steps[*step].action {
-                Action::Get(found) => register.shows(*found),
-                Action::Search { query, hit } => {
-                    register.source.as_ref().filter(|it| query.matches(id, it)) == *hit
-                }
-                _ => false,
-            });
+            reads.retain(|step| self.explains(id, steps, &steps[*step]));
             if reads.is_empty() {
                 return;
             }
             reads.into_iter().for_each(|read| self.done[read] = true);
         }
+    }
+
+    /// Whether `read` fits now, or on a branch that some of its discarded writes would make here.
+    fn explains(&self, id: &str, steps: &[Step<'_>], read: &Step<'_>) -> bool {
+        if read.action.reads(id, &self.current.register) {
+            return true;
+        }
+        let unused = read.discarded.iter().filter(|step| !self.done[**step]);
+        let unused: Vec<&Write> = unused
+            .filter_map(|step| match steps[*step].action {
+                Action::Write { write, .. } => Some(write),
+                _ => None,
+            })
+            .collect();
+        self.current.register.may_become(&unused, |end| read.action.reads(id, end))
     }
 
     /// The likeliest come first: writes in the order in which they were sent, and then a crash.

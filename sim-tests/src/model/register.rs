@@ -1,5 +1,7 @@
 //! The rules for one document: what a write does to it, and what the answer then is.
 
+use std::collections::{BTreeSet, VecDeque};
+
 use super::source::{CONTESTED, Source};
 
 #[derive(Clone, Debug)]
@@ -157,6 +159,30 @@ impl Register {
             _ => return None,
         };
         Some(Effect::Becomes(Register { source, version: Some(expected_version), stamp }))
+    }
+
+    /// Whether some of `writes`, each at most once and in any order, lead to a `wanted` register.
+    pub fn may_become(&self, writes: &[&Write], wanted: impl Fn(&Register) -> bool) -> bool {
+        // Breadth first, and one way to each register for each first write: all orders would be too many.
+        let mut ways = VecDeque::from([(self.clone(), Vec::new())]);
+        let mut seen = BTreeSet::new();
+        while let Some((register, used)) = ways.pop_front() {
+            if wanted(&register) {
+                return true;
+            }
+            let forgotten = register.source.is_none().then(Register::default);
+            for start in [register].into_iter().chain(forgotten) {
+                for (number, write) in writes.iter().enumerate().filter(|it| !used.contains(&it.0))
+                {
+                    if let Some(Effect::Becomes(next)) = start.apply(write, Answer::Unknown)
+                        && seen.insert((next.clone(), used.first().copied()))
+                    {
+                        ways.push_back((next, [&used[..], &[number]].concat()));
+                    }
+                }
+            }
+        }
+        false
     }
 
     /// `None` if that depends on a stamp that is not known.

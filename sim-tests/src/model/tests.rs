@@ -9,7 +9,7 @@ fn span(start: u64, end: u64) -> Span {
 }
 
 fn crash(at: u64) -> [Outage; 1] {
-    [Outage { span: span(at, at + 1), may_lose_unsynced: true }]
+    [Outage { span: span(at, at + 1), may_lose_unsynced: true, may_cut_off: false }]
 }
 
 fn source(version: u64) -> Source {
@@ -31,6 +31,12 @@ struct Story(History);
 impl Story {
     fn new() -> Story {
         Story(History::default()).index(span(0, 1), 1, acknowledged(1))
+    }
+
+    fn replicated() -> Story {
+        let mut story = Story::new();
+        story.0.is_replicated = true;
+        story
     }
 
     fn index(self, span: Span, version: u64, answer: Answer) -> Story {
@@ -90,7 +96,14 @@ fn an_async_write_may_be_lost_only_to_a_crash_soon_after_it() {
     };
     assert_eq!(lost().verdict(&crash(14)), "fine");
     assert_eq!(lost().verdict(&crash(20)), "ACKED");
-    assert_eq!(lost().verdict(&[Outage { span: span(12, 13), may_lose_unsynced: false }]), "ACKED");
+    assert_eq!(
+        lost().verdict(&[Outage {
+            span: span(12, 13),
+            may_lose_unsynced: false,
+            may_cut_off: false
+        }]),
+        "ACKED"
+    );
     let mut flushed = lost();
     flushed.0.flushes.push((span(12, 13), "logs"));
     assert_eq!(flushed.verdict(&crash(14)), "ACKED");
@@ -170,4 +183,32 @@ fn a_request_may_fail_only_during_an_outage() {
     };
     assert_eq!(story().verdict(&crash(4)), "fine");
     assert_eq!(story().verdict(&crash(5)), "LIVE");
+}
+
+#[test]
+fn a_replica_may_lag_a_write_until_it_is_answered() {
+    let write = |story: Story| story.index(span(2, 6), 2, acknowledged(2)).get(3, 2);
+    assert_eq!(write(Story::new()).get(4, 1).verdict(&[]), "ACKED");
+    assert_eq!(write(Story::replicated()).get(4, 1).verdict(&[]), "fine");
+    assert_eq!(write(Story::replicated()).get(7, 1).verdict(&[]), "ACKED");
+}
+
+#[test]
+fn a_copy_is_stale_only_while_it_may_be_cut_off_and_only_by_that_much() {
+    let outage = |start, may_cut_off| {
+        [Outage { span: span(start, 9), may_lose_unsynced: true, may_cut_off }]
+    };
+    let story = |at| Story::replicated().index(span(3, 4), 2, acknowledged(2)).get(at, 1);
+    assert_eq!(story(8).verdict(&outage(2, true)), "fine");
+    assert_eq!(story(8).verdict(&outage(2, false)), "ACKED");
+    assert_eq!(story(8).verdict(&outage(5, true)), "ACKED");
+    assert_eq!(story(10).verdict(&outage(2, true)), "ACKED");
+}
+
+#[test]
+fn a_write_is_seen_and_then_discarded_only_around_a_change_of_primary() {
+    let story = || Story::replicated().index(span(2, 4), 2, Answer::Unknown).get(3, 2).get(20, 1);
+    assert_eq!(story().verdict(&crash(3)), "fine");
+    assert_eq!(story().verdict(&[]), "ACKED");
+    assert_eq!(story().get(21, 2).verdict(&crash(3)), "ACKED");
 }

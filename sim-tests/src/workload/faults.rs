@@ -30,7 +30,7 @@ impl Fault {
         Fault::DiskFull,
     ];
 
-    async fn strike(self, cluster: &Cluster, machine: &Machine) {
+    pub async fn strike(self, cluster: &Cluster, machine: &Machine) {
         trace::count(&format!("fault: {self:?}"));
         let one_in = dice::pick(&[1, 4, 16]);
         let disk_fault = match self {

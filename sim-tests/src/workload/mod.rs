@@ -2,7 +2,9 @@
 //!
 //! Each seed draws its own mix of operations, faults and settings, and leaves the others out.
 
+mod clustered;
 mod faults;
+mod misfortune;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -17,6 +19,7 @@ use crate::cluster::Cluster;
 use crate::dice;
 use crate::disk::Crash;
 use crate::model::SCRATCH;
+pub use clustered::cluster_workload;
 use faults::Fault;
 use traffic::Traffic;
 

@@ -1,6 +1,7 @@
 use std::env;
 
-use crate::scenarios::WORKLOAD;
+use crate::harness::Counts;
+use crate::scenarios::{CLUSTER, WORKLOAD};
 
 /// Each must happen in some run, or the checks that passed prove little.
 const RARE_EVENTS: &[&str] = &[
@@ -42,15 +43,49 @@ const RARE_EVENTS: &[&str] = &[
     "write: Unknown",
 ];
 
-#[test]
-fn a_hundred_seeds_keep_every_invariant_and_reach_the_rare_events() {
-    let counts = WORKLOAD.explore(0..100).unwrap();
-    let missed: Vec<_> = RARE_EVENTS.iter().filter(|event| !counts.contains_key(**event)).collect();
+const RARE_CLUSTER_EVENTS: &[&str] = &[
+    "administrator: moved a copy",
+    "audit: a replica equals its primary",
+    "fault: Blackout",
+    "fault: Bridge",
+    "fault: Isolate",
+    "fault: OneWay",
+    "fault: Pause",
+    "fault: Stop",
+    "fault: Wipe",
+    "fault: a majority went on alone",
+    "node: answering a retry from its receipt",
+    "node: cannot store the cluster state",
+    "node: dropping a connection on purpose",
+    "node: dropping operations that the primary lacks",
+    "node: lost the master",
+    "node: promoting a replica",
+    "node: recovering a replica by files",
+    "node: recovering a replica by operations",
+    "node: removing copies from the in-sync set",
+    "node: sending a snapshot of the cluster state",
+    "node: stepping down as the master",
+    "write: Unknown",
+];
+
+fn assert_reached(events: &[&str], counts: &Counts) {
+    let missed: Vec<_> = events.iter().filter(|event| !counts.contains_key(**event)).collect();
     assert!(missed.is_empty(), "no seed reached {missed:?}, only {counts:#?}");
 }
 
-fn trace_hash(seed: u64) -> u64 {
-    WORKLOAD.run(seed, false).unwrap().hash
+#[test]
+fn a_hundred_seeds_keep_every_invariant_and_reach_the_rare_events() {
+    assert_reached(RARE_EVENTS, &WORKLOAD.explore(0..100).unwrap());
+}
+
+#[test]
+fn clusters_keep_every_invariant_and_reach_the_rare_events() {
+    assert_reached(RARE_CLUSTER_EVENTS, &CLUSTER.explore(0..24).unwrap());
+}
+
+/// Of a cluster, and then of a lone node.
+fn trace_hashes(seed: u64) -> [u64; 2] {
+    [CLUSTER, WORKLOAD].map(|scenario| scenario.run(seed, false).unwrap().hash)
 }
 
 /// Whatever a library sets up once in a process could make its first run differ from the rest. So
@@ -59,11 +94,11 @@ fn trace_hash(seed: u64) -> u64 {
 fn a_seed_gives_the_same_trace_in_any_process_and_another_seed_does_not() {
     const IS_CHILD: &str = "KEELSON_PRINT_TRACE";
     if env::var_os(IS_CHILD).is_some() {
-        return println!("trace {}", trace_hash(1));
+        return println!("trace {:?}", trace_hashes(1));
     }
-    let (other_seed, hash) = (trace_hash(2), trace_hash(1));
-    assert_ne!(hash, other_seed);
-    assert_eq!(hash, trace_hash(1));
+    let (other_seed, hash) = (trace_hashes(2), trace_hashes(1));
+    assert!(hash[0] != other_seed[0] && hash[1] != other_seed[1]);
+    assert_eq!(hash, trace_hashes(1));
 
     let this_test = std::thread::current().name().unwrap().to_owned();
     #[expect(clippy::disallowed_types, reason = "the process is outside the simulation")]
@@ -73,5 +108,5 @@ fn a_seed_gives_the_same_trace_in_any_process_and_another_seed_does_not() {
         .output()
         .unwrap();
     let printed = String::from_utf8_lossy(&child.stdout);
-    assert!(printed.contains(&format!("trace {hash}\n")), "expected {hash}: {printed}");
+    assert!(printed.contains(&format!("trace {hash:?}\n")), "expected {hash:?}: {printed}");
 }

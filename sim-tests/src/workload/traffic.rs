@@ -34,6 +34,7 @@ enum Twist {
     Refresh,
     WaitForRefresh,
     HangUp,
+    Impatience,
 }
 
 pub struct Traffic<'a> {
@@ -74,8 +75,16 @@ impl<'a> Traffic<'a> {
             T::Refresh,
             T::WaitForRefresh,
             T::HangUp,
+            T::Impatience,
         ]);
         Traffic { client, indices, operations, twists, ids: dice::pick(&[8, 20, 60]) }
+    }
+
+    /// Leaves out most of what makes a segment.
+    pub fn spare_segments(&mut self) {
+        self.twists.retain(|twist| *twist != Twist::Refresh);
+        self.operations.retain(|it| !matches!(it, Operation::Flush | Operation::ForceMerge));
+        self.operations.dedup_by(|a, b| matches!((a, b), (Operation::Refresh, Operation::Refresh)));
     }
 
     /// One user, who makes one request at a time.
@@ -103,7 +112,7 @@ impl<'a> Traffic<'a> {
             }
             Operation::Search => _ = client.search(index, Query::random()).await,
             Operation::Scroll => client.scroll(index, Query::random()).await,
-            Operation::Refresh => client.refresh(index).await,
+            Operation::Refresh => _ = client.refresh(index).await,
             Operation::Flush => client.flush(index).await,
             Operation::ForceMerge => {
                 let goals =
@@ -126,11 +135,13 @@ impl<'a> Traffic<'a> {
         if self.takes(Twist::WaitForRefresh, 16) {
             // Where the interval is -1, the answer waits until somebody else refreshes.
             let hang_up_after = Some(dice::millis(1000..=3000));
-            return WriteOptions { refresh: Some("wait_for"), hang_up_after };
+            return WriteOptions { refresh: Some("wait_for"), hang_up_after, parameters: "" };
         }
         WriteOptions {
             refresh: self.takes(Twist::Refresh, 8).then_some("true"),
             hang_up_after: self.takes(Twist::HangUp, 16).then(|| dice::millis(1..=30)),
+            // Or every user would soon be waiting at the node that is cut off.
+            parameters: if self.takes(Twist::Impatience, 2) { "&timeout=3s" } else { "" },
         }
     }
 

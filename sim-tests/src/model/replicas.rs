@@ -1,0 +1,57 @@
+//! What a read may see where a shard has several copies. Writes are linearizable all the same.
+//!
+//! - A read sees every write that was answered before it began. A write that is still open may
+//!   show on one copy and, a moment later, not yet on another.
+//! - A primary that is being replaced may show writes that its successor never gets. They are
+//!   discarded, and may then be retried with another outcome.
+//! - A copy whose node is cut off serves what it had when the outage began, or anything newer.
+
+use std::time::Duration;
+
+use super::order::{Action, Step};
+use super::{Answer, Outage, Span};
+
+/// For the old primary to learn of a hand-over, while nothing is wrong.
+const HAND_OVER_TIME: Duration = Duration::from_secs(1);
+
+fn cuts(span: Span, outages: &[Outage]) -> impl Iterator<Item = &Outage> {
+    outages.iter().filter(move |outage| outage.may_cut_off && outage.span.overlaps(span))
+}
+
+/// Whether a request during `span` may have missed some of the copies that count.
+pub fn is_cut(span: Span, outages: &[Outage]) -> bool {
+    cuts(span, outages).next().is_some()
+}
+
+/// Whichever copy serves a read during `span` has the writes that were answered before this time.
+pub fn last_news(span: Span, outages: &[Outage]) -> Duration {
+    cuts(span, outages).map(|outage| outage.span.start).fold(span.start, Duration::min)
+}
+
+/// Lets `read` come before the `changes` that were open at its start, or see them in vain.
+pub fn widen(
+    read: &mut Step<'_>,
+    changes: &[Step<'_>],
+    outages: &[Outage],
+    takeovers: &[Duration],
+) {
+    let asked = read.span;
+    let open = changes.iter().filter(|change| change.span.overlaps(asked));
+    read.span.start = open.map(|change| change.span.start).fold(asked.start, Duration::min);
+    for (number, Step { span, action, .. }) in changes.iter().enumerate() {
+        let is_certain = !matches!(
+            action,
+            Action::Write { answer: Answer::Unknown, .. }
+                | Action::DeleteIndex { acknowledged: false }
+        );
+        if is_certain && (read.span.start..asked.start).contains(&span.end) {
+            read.after.push(number);
+        }
+        let is_near = |time: &Duration| *time <= span.end && span.start <= *time + HAND_OVER_TIME;
+        let may_change_hands = takeovers.iter().any(is_near)
+            || outages.iter().any(|outage| outage.span.overlaps(*span));
+        if span.overlaps(asked) && may_change_hands {
+            read.discarded.push(number);
+        }
+    }
+}
