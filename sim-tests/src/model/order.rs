@@ -12,6 +12,8 @@ use super::{Query, Source, Span};
 
 /// The search is exponential in the writes that are open at once. Beyond this, a run fails.
 const MAX_STATES: usize = 300_000;
+/// Of discarded writes to one document. A read of a longer one would be a false alarm.
+const LONGEST_BRANCH: usize = 4;
 
 /// A request, as far as it concerns one document. It takes effect at one moment of its span.
 #[derive(Debug)]
@@ -130,7 +132,17 @@ impl State {
                 _ => None,
             })
             .collect();
-        self.current.register.may_become(&unused, |end| read.action.reads(id, end))
+        // Most reads are of writes that lasted, so the search is kept short for those.
+        let register = &self.current.register;
+        let longest = match read.action {
+            Action::Get(Some(Found { source, .. })) | Action::Search { hit: Some(source), .. } => {
+                let sources = unused.iter().filter_map(|write| write.source());
+                let mut tokens = sources.chain(&register.source).map(Source::token);
+                if tokens.any(|token| token == source.token()) { LONGEST_BRANCH } else { 0 }
+            }
+            _ => 1,
+        };
+        register.may_become(&unused, longest, |end| read.action.reads(id, end))
     }
 
     /// The likeliest come first: writes in the order in which they were sent, and then a crash.

@@ -1,6 +1,6 @@
 //! The rules for one document: what a write does to it, and what the answer then is.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeMap;
 
 use super::source::{CONTESTED, Source};
 
@@ -161,23 +161,30 @@ impl Register {
         Some(Effect::Becomes(Register { source, version: Some(expected_version), stamp }))
     }
 
-    /// Whether some of `writes`, each at most once and in any order, lead to a `wanted` register.
-    pub fn may_become(&self, writes: &[&Write], wanted: impl Fn(&Register) -> bool) -> bool {
-        // Breadth first, and one way to each register for each first write: all orders would be too many.
-        let mut ways = VecDeque::from([(self.clone(), Vec::new())]);
-        let mut seen = BTreeSet::new();
-        while let Some((register, used)) = ways.pop_front() {
-            if wanted(&register) {
-                return true;
-            }
-            let forgotten = register.source.is_none().then(Register::default);
-            for start in [register].into_iter().chain(forgotten) {
-                for (number, write) in writes.iter().enumerate().filter(|it| !used.contains(&it.0))
-                {
-                    if let Some(Effect::Becomes(next)) = start.apply(write, Answer::Unknown)
-                        && seen.insert((next.clone(), used.first().copied()))
-                    {
-                        ways.push_back((next, [&used[..], &[number]].concat()));
+    /// Whether up to `most` of `writes`, each once and in any order, lead to a `wanted` register.
+    pub fn may_become(
+        &self,
+        writes: &[&Write],
+        most: usize,
+        wanted: impl Fn(&Register) -> bool,
+    ) -> bool {
+        // Only one way to each register is followed, as all orders would be too many.
+        let mut ways = BTreeMap::from([(self.clone(), Vec::new())]);
+        for _ in 0..most {
+            for (register, used) in std::mem::take(&mut ways) {
+                let forgotten = register.source.is_none().then(Register::default);
+                let unused = (0..writes.len()).filter(|write| !used.contains(write));
+                for write in unused {
+                    for start in std::iter::once(&register).chain(&forgotten) {
+                        let Some(Effect::Becomes(next)) =
+                            start.apply(writes[write], Answer::Unknown)
+                        else {
+                            continue;
+                        };
+                        if wanted(&next) {
+                            return true;
+                        }
+                        ways.entry(next).or_insert_with(|| [&used[..], &[write]].concat());
                     }
                 }
             }

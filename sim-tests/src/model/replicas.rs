@@ -38,6 +38,13 @@ pub fn widen(
     let asked = read.span;
     let open = changes.iter().filter(|change| change.span.overlaps(asked));
     read.span.start = open.map(|change| change.span.start).fold(asked.start, Duration::min);
+    let has_lasted = changes.iter().any(|change| match (&change.action, &read.action) {
+        (
+            Action::Write { answer: Answer::Acknowledged { stamp, .. }, .. },
+            Action::Get(Some(found)),
+        ) => *stamp == found.stamp,
+        _ => false,
+    });
     for (number, Step { span, action, .. }) in changes.iter().enumerate() {
         let is_certain = !matches!(
             action,
@@ -50,7 +57,7 @@ pub fn widen(
         let is_near = |time: &Duration| *time <= span.end && span.start <= *time + HAND_OVER_TIME;
         let may_change_hands = takeovers.iter().any(is_near)
             || outages.iter().any(|outage| outage.span.overlaps(*span));
-        if span.overlaps(asked) && may_change_hands {
+        if span.overlaps(asked) && may_change_hands && !has_lasted {
             read.discarded.push(number);
         }
     }
