@@ -154,7 +154,10 @@ fn parse(body: &Bytes, defaults: Defaults) -> Result<Items> {
                     &document()?,
                     &mut metadata,
                     source.or_else(|| defaults.source.clone()),
-                )?;
+                )
+                .map_err(|error| {
+                    error.kind().because(format!("{error} (in the update on line [{number}])"))
+                })?;
                 parsed.sources.extend(source.map(|source| (parsed.items.len(), source)));
                 change
             }
@@ -287,6 +290,21 @@ mod tests {
         assert!(
             matches!(&items[0].change, Change::Index(source) if body.as_ptr_range().contains(&source.as_ptr()))
         );
+    }
+
+    #[test]
+    fn a_faulty_update_is_refused_with_its_line() {
+        let after_clean = |update| read(&format!("{CLEAN}{{\"update\":{{\"_id\":4}}}}\n{update}"));
+        for (update, fault) in [
+            (r#"{"doc":{"a":1},"doc":{"b":2}}"#, "duplicate field [doc]"),
+            (r#"{"doc":{},"scripted_upsert":true}"#, "[scripted_upsert]"),
+            (r#"{"a":1}"#, "unknown field [a]"),
+        ] {
+            let error = after_clean(update).unwrap_err();
+            assert!(error.reason().contains(fault), "{error}");
+            assert!(error.reason().contains("line [6]"), "{error}");
+        }
+        assert_eq!(after_clean(r#"{"doc":{},"scripted_upsert":false}"#).unwrap().len(), 4);
     }
 
     #[test]
