@@ -9,6 +9,7 @@ mod cluster;
 mod data_folder;
 mod engine;
 mod error;
+mod json;
 mod mapping;
 mod node;
 mod platform;

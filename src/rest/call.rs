@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use super::Params;
 use crate::action::{Action, Context};
 use crate::error::{Error, ErrorKind, Result};
+use crate::json;
 use crate::platform::Pool;
 
 pub(super) struct Call {
@@ -109,7 +110,7 @@ fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     if !body.trim_ascii_start().starts_with(b"{") {
         return Err(ErrorKind::Parse.because("the request body must be a JSON object in UTF-8"));
     }
-    serde_json::from_slice(body).map_err(|error| {
+    json::check_keys(body).and_then(|()| serde_json::from_slice(body)).map_err(|error| {
         ErrorKind::Parse.because(format!("failed to parse the request body: {error}"))
     })
 }

@@ -2,15 +2,12 @@
 //!
 //! Values are moved as the text that they are, so an update never rounds a number that it passes.
 
-use std::fmt;
-
 use bytes::Bytes;
-use indexmap::IndexMap;
-use serde::de::{self, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::error::{ErrorKind, Result};
+use crate::json::Object;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Update {
@@ -84,33 +81,6 @@ fn is_same(old: &str, new: &str) -> serde_json::Result<bool> {
                 && all_same(old.iter().map(|(key, old)| (*old, new.get(key).copied())).collect())?)
         }
         _ => Ok(false),
-    }
-}
-
-/// One level of a JSON object in which no key is repeated.
-struct Object<'a>(IndexMap<String, &'a RawValue>);
-
-impl<'de> Deserialize<'de> for Object<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Object(IndexMap::new()))
-    }
-}
-
-impl<'de> Visitor<'de> for Object<'de> {
-    type Value = Object<'de>;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
-        while let Some((key, value)) = entries.next_entry::<String, _>()? {
-            if self.0.contains_key(&key) {
-                return Err(de::Error::custom(format!("duplicate field [{key}]")));
-            }
-            self.0.insert(key, value);
-        }
-        Ok(self)
     }
 }
 

@@ -1,16 +1,13 @@
 //! The body of an update.
 
-use std::fmt;
-
 use bytes::Bytes;
-use indexmap::IndexMap;
-use serde::de::{Error as _, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::metadata::{Metadata, Scalar};
 use crate::error::{Error, ErrorKind, Result};
+use crate::json::Object;
 use crate::search::SourceFilter;
 use crate::shard::{Change, Update};
 
@@ -24,7 +21,7 @@ pub(super) fn parse(
     metadata: &mut Metadata,
     mut source: Option<SourceFilter>,
 ) -> Result<(Change, Option<SourceFilter>)> {
-    let Entries(entries) = serde_json::from_slice(body).map_err(|error| {
+    let Object(entries) = serde_json::from_slice(body).map_err(|error| {
         ErrorKind::Parse.because(format!("[UpdateRequest] failed to parse: {error}"))
     })?;
     let (mut patch, mut upsert, mut doc_as_upsert, mut detect_noop) = (None, None, false, true);
@@ -65,34 +62,6 @@ pub(super) fn parse(
         })),
         source,
     ))
-}
-
-/// A plain map would keep the last of two `doc`s, and drop the other's changes unnoticed.
-#[derive(Default)]
-struct Entries<'a>(IndexMap<String, &'a RawValue>);
-
-impl<'de> Deserialize<'de> for Entries<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Entries::default())
-    }
-}
-
-impl<'de> Visitor<'de> for Entries<'de> {
-    type Value = Self;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
-        while let Some((key, value)) = entries.next_entry::<String, &RawValue>()? {
-            if self.0.contains_key(&key) {
-                return Err(A::Error::custom(format!("duplicate field [{key}]")));
-            }
-            self.0.insert(key, value);
-        }
-        Ok(self)
-    }
 }
 
 fn field<'a, T: Deserialize<'a>>(key: &str, value: &'a RawValue) -> Result<T> {
