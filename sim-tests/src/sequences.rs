@@ -107,7 +107,7 @@ async fn play(steps: Vec<Step>) {
             }
             Step::Get(id) => client.get(INDEX, &id.to_string()).await,
             Step::Search => _ = client.search(INDEX, Query::random()).await,
-            Step::Refresh => client.refresh(INDEX).await,
+            Step::Refresh => _ = client.refresh(INDEX).await,
             Step::Flush => client.flush(INDEX).await,
             Step::ForceMerge => client.force_merge(INDEX, "max_num_segments=1").await,
             Step::Wait { seconds } => tokio::time::sleep(Duration::from_secs(seconds)).await,
