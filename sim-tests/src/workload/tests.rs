@@ -24,7 +24,7 @@ const RARE_EVENTS: &[&str] = &[
     "flipped bit: shard red",
     "flipped bit: start refused",
     "index: deleted",
-    "node: a shard has failed, and will be opened again",
+    "node: a copy of a shard has failed, and will be recovered",
     "node: cannot store the cluster state",
     "node: dropped the torn tail of a translog",
     r#"node: fault point name="batch is full""#,
