@@ -22,6 +22,9 @@ mod wildcard;
 
 pub use error::Error;
 pub use node::Node;
+#[cfg(madsim)]
+#[doc(hidden)]
+pub use platform::simulator;
 #[doc(hidden)]
 pub use platform::{Disk, DiskFile, DiskLock, process};
 pub use settings::NodeSettings as Settings;

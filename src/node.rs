@@ -10,7 +10,7 @@ use crate::action::Context;
 use crate::cluster::{Cluster, ClusterSetup, NodeInfo};
 use crate::data_folder::DataFolder;
 use crate::error::{Error, ErrorKind, Result};
-use crate::platform::{Background, Disk, DiskLock, Folder, OsDisk, Pools, random};
+use crate::platform::{Background, Disk, DiskLock, Fact, Folder, OsDisk, Pools, observe, random};
 use crate::rest::{self, HttpServer};
 use crate::settings::NodeSettings;
 use crate::transport::{Identity, Transport};
@@ -41,6 +41,7 @@ impl Node {
         let pools = Pools::new();
         let root = Folder::new(disk, &settings.data_path);
         let data = pools.disk.run(move || DataFolder::open(&root)).await?;
+        observe(|| Fact::Started { node_id: data.node.to_string() });
         let (http, http_address) = listen(&settings, "http.port", settings.http_port).await?;
         let (peers, transport_address) =
             listen(&settings, "transport.port", settings.transport_port).await?;

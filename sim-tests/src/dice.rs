@@ -1,27 +1,37 @@
-//! The simulator's own random choices, all drawn from the run's seed.
+//! The simulator's own random choices. They have a generator apart from the nodes', which also
+//! works outside a run, where plans are drawn.
 
+use std::cell::RefCell;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use rand::Rng;
-use rand::rngs::ThreadRng;
+use rand::rngs::SmallRng;
 use rand::seq::SliceRandom;
+use rand::{Rng, SeedableRng};
 
-fn generator() -> ThreadRng {
-    #[expect(clippy::disallowed_methods, reason = "madsim seeds it, on a fresh thread each run")]
-    rand::rng()
+thread_local! {
+    static GENERATOR: RefCell<SmallRng> = RefCell::new(SmallRng::seed_from_u64(0));
+}
+
+/// Decides all further choices on this thread.
+pub fn seed(seed: u64) {
+    GENERATOR.set(SmallRng::seed_from_u64(seed));
 }
 
 pub fn between(range: RangeInclusive<usize>) -> usize {
-    generator().random_range(range)
+    GENERATOR.with_borrow_mut(|generator| generator.random_range(range))
+}
+
+pub fn below(bound: usize) -> usize {
+    between(0..=bound - 1)
 }
 
 pub fn one_in(odds: usize) -> bool {
-    between(1..=odds) == 1
+    below(odds) == 0
 }
 
 pub fn pick<T: Clone>(choices: &[T]) -> T {
-    choices[between(0..=choices.len() - 1)].clone()
+    choices[below(choices.len())].clone()
 }
 
 /// Each of `choices` with a chance of two in three. One fixed mix would starve the rare paths.
@@ -31,7 +41,7 @@ pub fn subset<T: Clone>(choices: &[T]) -> Vec<T> {
 
 pub fn shuffled<T: Clone>(items: &[T]) -> Vec<T> {
     let mut items = items.to_vec();
-    items.shuffle(&mut generator());
+    GENERATOR.with_borrow_mut(|generator| items.shuffle(generator));
     items
 }
 
@@ -41,6 +51,6 @@ pub fn millis(range: RangeInclusive<usize>) -> Duration {
 
 pub fn garbage(length: usize) -> Vec<u8> {
     let mut bytes = vec![0; length];
-    generator().fill(bytes.as_mut_slice());
+    GENERATOR.with_borrow_mut(|generator| generator.fill(bytes.as_mut_slice()));
     bytes
 }

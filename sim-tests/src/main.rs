@@ -1,10 +1,9 @@
-//! Keelson's real node under simulated time, network and disks.
+//! Keelson's real node under simulated time, network and disks. `docs/simulation.md` is the manual.
 //!
-//! A *story* starts a `cluster`, talks to it through a `client`, breaks things, and has the `model`
-//! judge what the client was told. The `harness` runs a story so that its seed decides everything.
-//! Stories are the random `workload`, the named `scenarios`, and proptest's `sequences`.
-//!
-//! `cargo sim --seeds 0..1000` explores, and `cargo sim --seed 7 --log` replays.
+//! A *story* starts a `cluster`, talks to it through a `client`, and breaks things. The `monitor`
+//! judges what the nodes do, and the `model` what the client was told. The `harness` runs a story
+//! so that its seed decides everything. Stories are the random `world`s, the named `scenarios`, and
+//! proptest's `sequences`.
 
 #[cfg(madsim)]
 mod client;
@@ -17,21 +16,25 @@ mod disk;
 #[cfg(madsim)]
 mod harness;
 #[cfg(madsim)]
+mod host;
+#[cfg(madsim)]
 mod model;
 #[cfg(madsim)]
-mod runner;
+mod monitor;
 #[cfg(madsim)]
 mod scenarios;
 #[cfg(all(madsim, test))]
 mod sequences;
 #[cfg(madsim)]
-mod workload;
+mod tool;
+#[cfg(madsim)]
+mod world;
 
 use std::process::ExitCode;
 
 #[cfg(madsim)]
 fn main() -> ExitCode {
-    runner::main()
+    tool::main()
 }
 
 #[cfg(not(madsim))]

@@ -1,7 +1,7 @@
 //! Random sequences of operations, one at a time, against the model.
 //!
-//! The workload finds more, but a failure here shrinks to the few steps that cause it. proptest
-//! saves it in `proptest-regressions/`, and tries the saved ones first.
+//! Worlds find more, but these also wait for minutes, and with one request at a time the model
+//! allows only one answer. proptest saves a failure in `proptest-regressions/`, and tries it first.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use serde_json::json;
 use crate::client::{Client, WriteOptions};
 use crate::cluster::Cluster;
 use crate::disk::Crash;
-use crate::harness::simulate;
+use crate::harness::{Watch, simulate};
 use crate::model::{Change, Condition, Query, Write};
 
 const INDEX: &str = "logs";
@@ -137,8 +137,8 @@ proptest! {
         seed in any::<u64>().no_shrink(),
         steps in prop::collection::vec(step(), 1..40),
     ) {
-        if let Some(failure) = simulate(seed, false, || play(steps)).failure {
-            prop_assert!(false, "{failure}");
+        if let Some(failure) = simulate(seed, Watch::default(), || play(steps)).failure {
+            prop_assert!(false, "{failure:?}");
         }
     }
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use super::state::Tombstone;
 use super::{Cluster, ClusterState};
 use crate::error::Result;
-use crate::platform::Folder;
+use crate::platform::{Folder, clock};
 
 const REMOVAL_RETRY_PAUSE: Duration = Duration::from_secs(5);
 
@@ -91,7 +91,7 @@ pub(super) async fn remove_deleted_indices(cluster: Arc<Cluster>) {
             let removal = move || remove_folders(&folder, &buried);
             if let Err(error) = cluster.background.run(cluster.copies.disk_pool(), removal).await {
                 tracing::warn!(error = ?error.to_string(), "cannot remove a deleted index yet");
-                tokio::time::sleep(REMOVAL_RETRY_PAUSE).await;
+                clock::sleep(REMOVAL_RETRY_PAUSE).await;
                 continue;
             }
             cleared = graveyard;

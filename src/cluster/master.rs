@@ -12,14 +12,14 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::{mpsc, oneshot, watch};
-use tokio::time::Instant;
 
 use super::ClusterState;
 use super::allocation::{self, Retries};
 use super::diff::Diff;
 use super::raft::{Raft, RaftSetup};
 use crate::error::{Error, ErrorKind, Result};
-use crate::platform::Pool;
+use crate::platform::clock::Instant;
+use crate::platform::{Pool, clock};
 
 const MAX_WAITING_TASKS: usize = 10_000;
 const MAX_BATCH: usize = 256;
@@ -197,7 +197,7 @@ pub(super) fn plan(
 
 async fn sleep_until(deadline: Option<Instant>) {
     match deadline {
-        Some(deadline) => tokio::time::sleep_until(deadline).await,
+        Some(deadline) => clock::sleep_until(deadline).await,
         None => std::future::pending().await,
     }
 }

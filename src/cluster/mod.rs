@@ -54,7 +54,7 @@ pub(crate) use self::state::{
     ClusterState, IndexState, NodeInfo, Placement, ShardCopy, ShardRouting, Vacancy, VacancyReason,
 };
 use crate::error::{Error, ErrorKind, Result};
-use crate::platform::{Background, Folder, Pools};
+use crate::platform::{Background, Folder, Pools, clock};
 use crate::settings::DiscoverySettings;
 use crate::shard::{Shard, ShardId};
 use crate::transport::{NodeId, Transport};
@@ -154,7 +154,7 @@ impl Cluster {
                 }
             }
         };
-        tokio::time::timeout(timeout, later).await.ok()?
+        clock::timeout(timeout, later).await.ok()?
     }
 
     /// The current state, once the node is ready.

@@ -8,11 +8,12 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::membership::Voting;
 use crate::mapping::Mapping;
-use crate::platform::{clock, random};
-use crate::settings::{ClusterSettings, IndexSettings, Roles};
+use crate::platform::{Fact, ShardOutline, clock, random};
+use crate::settings::{ClusterSettings, Durability, IndexSettings, Roles};
 use crate::shard::{CopyId, ShardId};
 use crate::transport::NodeId;
 
@@ -52,6 +53,22 @@ impl ClusterState {
     pub(super) fn shard_mut(&mut self, id: &ShardId) -> Option<&mut ShardRouting> {
         let index = self.indices.values_mut().find(|index| index.uuid == id.index)?;
         Arc::make_mut(index).shards.get_mut(id.number as usize)
+    }
+
+    pub(super) fn as_fact(&self) -> Fact {
+        let shards = self.indices.values().flat_map(|index| {
+            (0..).zip(&index.shards).map(|(number, shard)| ShardOutline {
+                name: (index.uuid.clone(), number),
+                in_sync: shard.in_sync.values().map(NodeId::to_string).collect(),
+                syncs_each_write: index.settings.durability == Durability::Request,
+            })
+        });
+        Fact::Committed {
+            cluster: self.uuid.clone(),
+            version: self.version,
+            digest: xxh3_64(&serde_json::to_vec(self).expect("a state is plain data")),
+            shards: shards.collect(),
+        }
     }
 }
 

@@ -8,14 +8,15 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use serde::{Deserialize, Serialize};
-use tokio::time::{sleep, timeout};
 
 use super::diff::Diff;
 use super::master::Change;
 use super::membership::RemoveNode;
 use super::{Cluster, ClusterState, MasterTask};
 use crate::error::{Error, ErrorKind, Result};
+use crate::platform::clock::{sleep, timeout};
 use crate::platform::random;
+use crate::platform::{Moment, reach};
 use crate::transport::{Lane, NodeId, Request};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(25);
@@ -148,6 +149,7 @@ impl Cluster {
     /// Hands over the master's role, and has the master remove this node, which promotes the
     /// replicas of its primaries. The node goes on following the state, so its requests can finish.
     pub async fn leave(&self) {
+        reach(Moment::HandOver);
         let local = self.local_node();
         let removed = async {
             if self.state().nodes.len() <= 1 {

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tokio::time::Instant;
 
 use super::allocation::Retries;
 use super::diff::{Diff, MAX_TOMBSTONES};
@@ -12,6 +11,7 @@ use super::master::{self, Change};
 use super::tasks::{CopyFailed, CopyStarted};
 use super::{AddIndex, ClusterState, HealthStatus, MasterTask, NodeInfo, ShardRouting};
 use crate::error::{Error, Result};
+use crate::platform::clock::Instant;
 use crate::platform::random;
 use crate::settings::IndexSettings;
 use crate::transport::NodeId;

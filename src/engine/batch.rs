@@ -2,11 +2,11 @@
 
 use compact_str::CompactString;
 use indexmap::IndexMap;
-use tokio::time::Instant;
 
 use super::segment::{self, Segment, Workspace};
 use super::{Operation, SeqNo};
 use crate::error::Result;
+use crate::platform::clock::Instant;
 
 #[derive(Default)]
 pub(crate) struct Batch {

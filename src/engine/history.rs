@@ -22,6 +22,10 @@ impl History {
         self.terms.last().map_or(SeqNo::NONE, |&(_, last)| last)
     }
 
+    pub fn outline(&self) -> Vec<(u64, i64)> {
+        self.terms.iter().map(|&(term, last)| (term, last.0)).collect()
+    }
+
     pub(super) fn record(&mut self, stamp: Stamp) {
         match self.terms.last_mut() {
             Some((term, last)) if *term == stamp.primary_term => *last = stamp.seq_no,

@@ -35,8 +35,6 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::Instant;
-
 pub(crate) use self::batch::Batch;
 pub(crate) use self::commit::Commit;
 use self::commit::CommitPoint;
@@ -53,6 +51,7 @@ use self::tombstones::{Tombstone, Tombstones};
 pub(crate) use self::transfer::{Export, Manifest};
 pub(crate) use self::translog::{Shipment, Translog, TranslogReader};
 use crate::error::Result;
+use crate::platform::clock::Instant;
 use crate::platform::{Folder, fault_point};
 
 /// A batch is cut early while no other is being built, so that the builders start at once, and

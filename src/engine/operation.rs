@@ -1,11 +1,14 @@
 //! An entry of a shard's history.
 
 use std::fmt;
+use std::hash::Hash;
 
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
 
 use crate::mapping::Document;
+use crate::platform::CopyFact;
 
 /// A place in a shard's history, counted from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -62,6 +65,19 @@ impl Operation {
     pub fn size(&self) -> usize {
         let texts = 2 * self.id.len() + self.routing.as_ref().map_or(0, |routing| routing.len());
         size_of::<Operation>() + 64 + texts + self.document.as_ref().map_or(0, Document::size)
+    }
+
+    pub fn as_fact(&self) -> CopyFact {
+        let Operation { stamp, request, .. } = self;
+        let source = self.document.as_ref().map(Document::source);
+        let mut content = Xxh3::new();
+        (stamp.version, &self.id, &self.routing, source).hash(&mut content);
+        CopyFact::Applied {
+            term: stamp.primary_term,
+            seq_no: stamp.seq_no.0,
+            digest: content.digest(),
+            origin: (request.coordinator, request.number, self.item),
+        }
     }
 }
 

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
 
 use super::commit::CommitPoint;
 use super::segment::{self, Segment, Workspace};
@@ -12,6 +11,7 @@ use super::{
     Engine, History, LiveSegment, Manifest, Operation, SeqNo, Snapshot, Translog, translog,
 };
 use crate::error::{ErrorKind, Result};
+use crate::platform::clock::Instant;
 use crate::platform::{Background, Folder};
 
 /// What a copy has, for its primary to decide how it catches up.

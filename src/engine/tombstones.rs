@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use compact_str::CompactString;
-use tokio::time::Instant;
 
 use super::{SeqNo, Stamp};
+use crate::platform::clock::Instant;
 
 /// Beyond this many in a shard, the oldest go before `index.gc_deletes` is over.
 const MAX_TOMBSTONES: usize = 1_000_000;

@@ -16,6 +16,7 @@ pub(crate) struct Background {
 
 impl Background {
     /// Runs `task` until it ends or is stopped.
+    #[track_caller]
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         let task = self.stopping.clone().run_until_cancelled_owned(task);
         tokio::spawn(self.running.track_future(task));

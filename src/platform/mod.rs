@@ -1,12 +1,16 @@
-//! Everything that the simulator replaces: disk, clock, randomness and worker threads.
+//! Everything that the simulator replaces: disk, clocks, sockets, randomness and worker threads.
 //!
-//! Sockets and timers are tokio's, which madsim stands in for. `clippy.toml` bans the ways around.
+//! `clippy.toml` bans the ways around.
 
 mod background;
 pub(crate) mod clock;
 mod disk;
+mod fact;
 mod folder;
 mod format;
+#[cfg_attr(not(madsim), path = "real.rs")]
+#[cfg_attr(madsim, path = "simulated.rs")]
+mod host;
 mod os_disk;
 mod pool;
 pub mod process;
@@ -14,26 +18,21 @@ pub(crate) mod random;
 
 pub(crate) use background::Background;
 pub use disk::{Disk, DiskFile, DiskLock};
+pub(crate) use fact::{CopyFact, Fact, Moment, ShardOutline};
 pub(crate) use folder::{FileWriter, Folder};
 pub(crate) use format::Format;
+pub(crate) use host::{Socket, accept, connect, fault_point, observe};
 pub(crate) use os_disk::OsDisk;
 pub(crate) use pool::{Pool, Pools};
 
-/// Offers the simulator a rare but legal turn, such as a buffer that counts as full. It takes the
-/// turn at some of these points in each run. Always false in production.
-#[cfg(not(madsim))]
-pub(crate) fn fault_point(_name: &'static str) -> bool {
-    false
+/// The simulator's side of this module, which no other build has.
+#[cfg(madsim)]
+pub mod simulator {
+    pub use super::fact::*;
+    pub use super::host::{Simulator, Socket, Stream, install};
 }
 
-/// Each point is enabled for a quarter of the runs, and then fires a quarter of the time.
-#[cfg(madsim)]
-pub(crate) fn fault_point(name: &'static str) -> bool {
-    let seed = tokio::madsim::runtime::Handle::current().seed();
-    let enabled = xxhash_rust::xxh3::xxh3_64_with_seed(name.as_bytes(), seed).is_multiple_of(4);
-    let fires = enabled && random::below(4) == 0;
-    if fires {
-        tracing::debug!(name, "fault point");
-    }
-    fires
+/// Lets the simulator aim a fault at this moment.
+pub(crate) fn reach(moment: Moment) {
+    observe(|| Fact::Reached(moment));
 }

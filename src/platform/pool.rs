@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tokio::sync::Semaphore;
 
+use super::host::{cores, on_thread};
 use crate::error::{ErrorKind, Result};
 
 /// A node's pools. Each kind of work has its own, so that a long job never delays a short one.
@@ -29,7 +30,7 @@ impl Pools {
             write: Pool::new(cores),
             build: Pool::new(cores),
             merge: Pool::new(cores.div_ceil(2)),
-            disk: Pool::new(32),
+            disk: Pool { waits_for_disk: true, ..Pool::new(32) },
         }
     }
 }
@@ -41,11 +42,12 @@ impl Pools {
 pub(crate) struct Pool {
     workers: Arc<Semaphore>,
     size: usize,
+    waits_for_disk: bool,
 }
 
 impl Pool {
     fn new(size: usize) -> Pool {
-        Pool { workers: Arc::new(Semaphore::new(size)), size }
+        Pool { workers: Arc::new(Semaphore::new(size)), size, waits_for_disk: false }
     }
 
     pub fn per_core() -> Pool {
@@ -71,54 +73,12 @@ impl Pool {
         job: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let worker = self.workers.clone().acquire_owned().await;
-        on_thread(move || {
+        let finished = on_thread(self.waits_for_disk, move || {
             let _worker = worker;
             // A bug fails one request or one shard, not the node. The panic hook has logged it.
             catch_unwind(AssertUnwindSafe(job))
                 .unwrap_or_else(|_| Err(ErrorKind::Internal.because("a job panicked: see the log")))
-        })
-        .await
+        });
+        finished.await.map_err(|_| ErrorKind::NodeClosed.because("the node is stopping"))?
     }
-}
-
-#[cfg(not(madsim))]
-async fn on_thread<T: Send + 'static>(
-    job: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    #[expect(clippy::disallowed_methods, reason = "these are the real threads")]
-    let finished = tokio::task::spawn_blocking(job).await;
-    finished.map_err(|_| ErrorKind::NodeClosed.because("the node is stopping"))?
-}
-
-/// A simulated job takes no time itself, so it gets some before and after: mostly little, now and
-/// then enough for much else to overtake it.
-#[cfg(madsim)]
-async fn on_thread<T: Send + 'static>(
-    job: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    use super::random;
-
-    let pause = || {
-        let longest = if random::below(32) == 0 { 200_000 } else { 2_000 };
-        tokio::time::sleep(std::time::Duration::from_micros(random::below(longest)))
-    };
-    let finished = tokio::spawn(async move {
-        pause().await;
-        let result = job();
-        pause().await;
-        result
-    });
-    finished.await.map_err(|_| ErrorKind::NodeClosed.because("the node is stopping"))?
-}
-
-#[cfg(not(madsim))]
-fn cores() -> usize {
-    #[expect(clippy::disallowed_methods, reason = "this is the real machine")]
-    std::thread::available_parallelism().map_or(1, usize::from)
-}
-
-/// A seed must give the same run on every machine.
-#[cfg(madsim)]
-fn cores() -> usize {
-    1 + super::random::below(4) as usize
 }

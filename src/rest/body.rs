@@ -13,7 +13,7 @@ use hyper::{HeaderMap, header};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::platform::Pool;
+use crate::platform::{Pool, clock};
 
 pub(super) const MAX_BODY_BYTES: usize = 100 << 20;
 const MAX_BYTES_IN_FLIGHT: usize = 1 << 30;
@@ -63,7 +63,7 @@ impl Bodies {
         }
         let mut held = self.hold(announced)?;
         loop {
-            let frame = tokio::time::timeout(STALL_TIMEOUT, body.frame()).await.map_err(|_| {
+            let frame = clock::timeout(STALL_TIMEOUT, body.frame()).await.map_err(|_| {
                 ErrorKind::BodyTimeout.because("the request's body stopped arriving")
             })?;
             let Some(frame) = frame else {

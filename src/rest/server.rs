@@ -8,13 +8,13 @@ use axum::Router;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tower_service::Service;
 
 use crate::action::Context;
-use crate::platform::Background;
+use crate::platform::{self, Background, Socket, clock};
 
 /// Further clients wait in the kernel's backlog.
 const MAX_CONNECTIONS: u32 = 10_000;
@@ -42,7 +42,7 @@ pub(crate) fn serve(listener: TcpListener, context: Context) -> HttpServer {
     server.background.spawn(async move {
         let accept = async {
             while let Ok(slot) = slots.clone().acquire_owned().await {
-                match listener.accept().await {
+                match platform::accept(&listener).await {
                     Ok((stream, _)) => {
                         let connection =
                             serve_connection(stream, router.clone(), draining.child_token());
@@ -53,7 +53,7 @@ pub(crate) fn serve(listener: TcpListener, context: Context) -> HttpServer {
                     }
                     Err(error) => {
                         tracing::warn!(%error, "failed to accept an HTTP connection");
-                        tokio::time::sleep(ACCEPT_PAUSE).await;
+                        clock::sleep(ACCEPT_PAUSE).await;
                     }
                 }
             }
@@ -67,7 +67,7 @@ impl HttpServer {
     /// Stops accepting, and gives the requests in progress up to `patience` to be answered.
     pub async fn drain(&self, patience: Duration) {
         self.draining.cancel();
-        let _ = tokio::time::timeout(patience, self.slots.acquire_many(MAX_CONNECTIONS)).await;
+        let _ = clock::timeout(patience, self.slots.acquire_many(MAX_CONNECTIONS)).await;
     }
 
     /// Closes the connections that are left.
@@ -85,10 +85,7 @@ impl Drop for HttpServer {
     }
 }
 
-async fn serve_connection(stream: TcpStream, router: Router, draining: CancellationToken) {
-    if let Err(error) = stream.set_nodelay(true) {
-        tracing::debug!(%error, "failed to turn off Nagle's algorithm");
-    }
+async fn serve_connection(stream: Socket, router: Router, draining: CancellationToken) {
     let service = service_fn(move |request| router.clone().call(request));
     let mut connection = pin!(
         http1::Builder::new()

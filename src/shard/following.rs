@@ -1,10 +1,10 @@
 //! A replica's side of replication: taking what its primary delivers. See [`super::leading`].
 
-use tokio::time::Instant;
-
 use super::{Delivery, Position, Shard};
 use crate::engine::{Holdings, SeqNo};
 use crate::error::{ErrorKind, Result};
+use crate::platform::CopyFact;
+use crate::platform::clock::Instant;
 
 impl Shard {
     /// What this copy would have after a restart.
@@ -45,6 +45,7 @@ impl Shard {
         self.group.send_modify(|group| {
             group.global_checkpoint = group.global_checkpoint.max(global_checkpoint.min(seq_no))
         });
+        self.id.observe(|| CopyFact::GlobalCheckpoint(self.global_checkpoint().0));
         Ok(Position { seq_no, round })
     }
 }

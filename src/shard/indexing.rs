@@ -10,6 +10,7 @@ use super::Shard;
 use super::buffer::Charge;
 use crate::engine::{Batch, Engine, Segment};
 use crate::error::Result;
+use crate::platform::clock;
 
 /// How often a shard looks again while the node's indexing buffer stays full.
 const RELIEF_PAUSE: Duration = Duration::from_millis(50);
@@ -100,7 +101,7 @@ impl Shard {
         loop {
             self.resources.buffer.is_full().await;
             self.inspect(|core| (!core.engine.is_building()).then(|| core.cut())).await?;
-            tokio::time::sleep(RELIEF_PAUSE).await;
+            clock::sleep(RELIEF_PAUSE).await;
         }
     }
 }

@@ -12,13 +12,13 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use tokio::time::{sleep, timeout};
 
 use super::group::{Group, Leadership, Position};
 use super::{CopyId, Shard};
 use crate::engine::{Holdings, Manifest, SeqNo, Shipment};
 use crate::error::{Error, ErrorKind, Result};
-use crate::platform::fault_point;
+use crate::platform::clock::{sleep, timeout};
+use crate::platform::{CopyFact, fault_point};
 use crate::settings::Durability;
 use crate::transport::NodeId;
 
@@ -285,6 +285,7 @@ impl Shard {
                 follower.barrier.get_or_insert(log.written);
             }
             group.advance_global_checkpoint(if sync { log.synced } else { log.written });
+            self.id.observe(|| CopyFact::GlobalCheckpoint(group.global_checkpoint.0));
             Delivery {
                 shipment,
                 round: group.demand.round,

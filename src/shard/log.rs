@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use tokio::sync::{mpsc, oneshot, watch};
 
-use super::Shard;
 use super::buffer::Charge;
+use super::{Shard, ShardId};
 use crate::engine::{Operation, SeqNo, Translog};
 use crate::error::Result;
+use crate::platform::{CopyFact, fault_point};
 
 const REQUESTS_PER_TURN: usize = 1024;
 
@@ -47,6 +48,9 @@ impl Log {
     }
 
     pub fn append(&self, operations: Vec<Operation>, charge: Arc<Charge>, sync: bool) {
+        // Whoever needs the sync asks for it too. This lets replicas get ahead of it, as they do
+        // where an append and its sync take time.
+        let sync = sync && !fault_point("late sync");
         self.send(LogRequest::Append { operations, _charge: charge, sync });
     }
 
@@ -88,13 +92,14 @@ impl Shard {
         loop {
             let mut requests = Vec::new();
             queue.recv_many(&mut requests, REQUESTS_PER_TURN).await;
-            let progress = self.log.progress.clone();
+            let (id, progress) = (self.id.clone(), self.log.progress.clone());
             let synced = progress.borrow().synced;
             requests.retain(
                 |request| !matches!(request, LogRequest::Sync(seq_no) if *seq_no <= synced),
             );
             if !requests.is_empty() {
-                let turn = move || serve(&mut translog, requests, &progress).map(|()| translog);
+                let turn =
+                    move || serve(&id, &mut translog, requests, &progress).map(|()| translog);
                 translog = self.background.run(&self.resources.pools.disk, turn).await?;
             }
         }
@@ -102,6 +107,7 @@ impl Shard {
 }
 
 fn serve(
+    id: &ShardId,
     translog: &mut Translog,
     requests: Vec<LogRequest>,
     progress: &watch::Sender<LogProgress>,
@@ -118,6 +124,7 @@ fn serve(
 
     if requests.iter().any(|request| !matches!(request, LogRequest::Append { sync: false, .. })) {
         translog.sync()?;
+        id.observe(|| CopyFact::Synced(written.0));
         progress.send_modify(|progress| progress.synced = written);
     }
 

@@ -7,6 +7,7 @@ use tokio::sync::Semaphore;
 use super::Shard;
 use crate::engine::{ForceMerge, MAX_MERGED_BYTES, Merge};
 use crate::error::Result;
+use crate::platform::{Moment, reach};
 
 /// A merge up to this size shares the builders' pool. It so holds writers back if it has to, and
 /// never waits behind a merge of gigabytes while small segments pile up.
@@ -56,6 +57,7 @@ impl Shard {
     }
 
     async fn merge(self: &Arc<Shard>, merge: Merge) -> Result<()> {
+        reach(Moment::Merge);
         let pools = &self.resources.pools;
         let pool = if merge.bytes() > SMALL_MERGE_BYTES { &pools.merge } else { &pools.build };
         let workspace = self.workspace(merge.generation);

@@ -47,7 +47,7 @@ pub(crate) use crate::engine::ForceMerge;
 use crate::engine::{Engine, SeqNo, Snapshot, TranslogReader, Workspace};
 use crate::error::{Error, ErrorKind, Result};
 use crate::mapping::Mapping;
-use crate::platform::{Background, Folder, Pools};
+use crate::platform::{Background, CopyFact, Fact, Folder, Pools, observe};
 use crate::settings::IndexSettings;
 
 /// Beyond this many writes that wait for a refresh, one is forced.
@@ -58,6 +58,13 @@ pub(crate) struct ShardId {
     /// The index's UUID: its name may come to mean another index.
     pub index: Arc<str>,
     pub number: u32,
+}
+
+impl ShardId {
+    /// Tells the simulator something about this node's copy of the shard.
+    pub fn observe(&self, fact: impl FnOnce() -> CopyFact) {
+        observe(|| Fact::Copy((self.index.clone(), self.number), fact()));
+    }
 }
 
 impl fmt::Display for ShardId {
@@ -154,6 +161,7 @@ impl Shard {
             }
         };
         let (engine, translog) = background.run(&resources.pools.disk, open).await?;
+        id.observe(|| CopyFact::Opened(engine.history().outline()));
 
         let (owner, steps) = Owner::new();
         let (log, log_requests) = Log::new(engine.max_seq_no());

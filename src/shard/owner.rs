@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::Instant;
 
-use super::Shard;
 use super::buffer::{Charge, IndexingBuffer};
 use super::indexing::CutBatch;
 use super::log::Log;
+use super::{Shard, ShardId};
 use crate::engine::{Engine, Operation, SeqNo};
 use crate::error::Result;
+use crate::platform::clock::Instant;
 
 /// Steps that are waiting go to a worker together, up to this many.
 const STEPS_PER_TURN: usize = 64;
@@ -21,6 +21,7 @@ pub(super) struct Core {
     pub engine: Engine,
     /// The latest attempt of each recent request that was sent again, by number and coordinator.
     pub retries: IndexMap<(u64, u64), u32>,
+    id: ShardId,
     log: Log,
     buffer: IndexingBuffer,
     /// Applied, but not yet handed to the log.
@@ -39,6 +40,7 @@ impl Core {
             Core {
                 engine,
                 retries: IndexMap::new(),
+                id: shard.id.clone(),
                 log,
                 buffer,
                 unlogged: Vec::new(),
@@ -51,6 +53,7 @@ impl Core {
 
     /// The same step must go on to [`Core::log_applied`].
     pub fn apply(&mut self, operation: Operation, now: Instant) {
+        self.id.observe(|| operation.as_fact());
         self.unlogged.push(operation.clone());
         self.engine.apply(operation, now);
     }

@@ -2,7 +2,6 @@
 
 use bytes::Bytes;
 use compact_str::CompactString;
-use tokio::time::Instant;
 
 use super::owner::Core;
 use super::read::Lookup;
@@ -13,6 +12,7 @@ use super::{
 use crate::engine::{Operation, Precedent, Recent, SeqNo, Stamp};
 use crate::error::{Error, ErrorKind, Result};
 use crate::mapping::{Document, MappingUpdate, Parsed};
+use crate::platform::clock::Instant;
 
 /// tantivy numbers a segment's documents with 31 bits, and a forced merge may leave one segment.
 const MAX_DOCS: u64 = i32::MAX as u64 - 128;
@@ -134,6 +134,9 @@ impl<'a> Primary<'a> {
             if retries.len() > MAX_RETRIES_KNOWN {
                 retries.shift_remove_index(0);
             }
+        }
+        if attempt.number < latest {
+            tracing::debug!("refusing an attempt that its retry has overtaken");
         }
         attempt.number < latest
     }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep, sleep_until, timeout};
-
 use super::{Position, Shard};
 use crate::engine::SeqNo;
 use crate::error::Result;
+use crate::platform::clock::{Instant, sleep, sleep_until, timeout};
+use crate::platform::{Moment, reach};
 use crate::settings::IndexSettings;
 
 const FLUSH_INTERVAL: Duration = Duration::from_secs(30 * 60);
@@ -73,6 +73,7 @@ impl Shard {
         if max_seq_no == *committed && !merged && self.log.progress.borrow().bytes == 0 {
             return Ok(());
         }
+        reach(Moment::Flush);
         let generation = self.roll_log().await?;
         self.index_everything().await?;
         let commit = self.work(move |core| Ok(core.engine.begin_commit(generation))).await?;

@@ -15,7 +15,7 @@ use super::{Shard, ShardConfig, Update};
 use crate::engine::{RequestId, SeqNo, Stamp};
 use crate::error::Result;
 use crate::mapping::{Document, MappingUpdate, Parsed};
-use crate::platform::fault_point;
+use crate::platform::{CopyFact, fault_point};
 use crate::settings::Durability;
 use crate::transport::NodeId;
 
@@ -158,7 +158,9 @@ impl Shard {
         self.log_up_to(progress.seen, self.config().settings.durability == Durability::Request)
             .await?;
         // A deposed primary would else answer a no-op, or a conflict, from a history that is stale.
-        self.replicate_up_to(progress.seen, !progress.has_applied).await
+        let replicas = self.replicate_up_to(progress.seen, !progress.has_applied).await?;
+        self.id.observe(|| CopyFact::Answering(progress.seen.0));
+        Ok(replicas)
     }
 
     pub(super) async fn wait_for_buffer(&self) -> Result<()> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use tokio::time::Instant;
+use crate::platform::clock::Instant;
 
 const REPEAT_AFTER: Duration = Duration::from_secs(60);
 /// How many different warnings are logged within [`REPEAT_AFTER`].

@@ -14,11 +14,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
 
 use super::frame::{self, Frame, Kind};
 use super::{Endpoint, Identity, Lane, NodeId, codec};
 use crate::error::{Error, ErrorKind, Result};
+use crate::platform::{self, Socket, clock};
 
 const MAGIC: &[u8; 8] = b"KEELSON\n";
 /// Rises with any change to frames or messages that an older release would misread.
@@ -47,11 +47,10 @@ pub(super) async fn open(
     address: SocketAddr,
     meant: Option<&NodeId>,
     lane: Lane,
-) -> Result<(TcpStream, Identity)> {
+) -> Result<(Socket, Identity)> {
     let ours = Hello { meant: meant.cloned(), lane, ..Hello::of(endpoint) };
     let handshake = async {
-        let mut stream = TcpStream::connect(address).await?;
-        stream.set_nodelay(true)?;
+        let mut stream = platform::connect(address).await?;
         ours.write(&mut stream).await?;
         read_magic(&mut stream).await?;
         let theirs = Hello::read(&mut stream).await?;
@@ -69,12 +68,8 @@ pub(super) async fn open(
 }
 
 /// Returns who has connected, and for which lane.
-pub(super) async fn answer(
-    endpoint: &Endpoint,
-    stream: &mut TcpStream,
-) -> Result<(Identity, Lane)> {
+pub(super) async fn answer(endpoint: &Endpoint, stream: &mut Socket) -> Result<(Identity, Lane)> {
     let handshake = async {
-        stream.set_nodelay(true)?;
         if let Err(error) = read_magic(stream).await {
             if error == speaks_http() {
                 refuse_http(stream).await?;
@@ -103,7 +98,7 @@ impl Hello {
         }
     }
 
-    async fn write(&self, stream: &mut TcpStream) -> Result<()> {
+    async fn write(&self, stream: &mut Socket) -> Result<()> {
         let mut bytes = [MAGIC.as_slice(), &VERSION.to_le_bytes()].concat();
         let frame = Frame { kind: Kind::Hello, call: 0, payload: codec::encode_plain(self) };
         frame.write(&mut bytes).await?;
@@ -112,7 +107,7 @@ impl Hello {
     }
 
     /// Reads what follows the magic.
-    async fn read(stream: &mut TcpStream) -> Result<Hello> {
+    async fn read(stream: &mut Socket) -> Result<Hello> {
         let mut version = [0; 4];
         frame::read_exact(stream, &mut version).await?;
         let version = u32::from_le_bytes(version);
@@ -172,7 +167,7 @@ pub(super) fn check_cluster_uuids(
     }
 }
 
-async fn read_magic(stream: &mut TcpStream) -> Result<()> {
+async fn read_magic(stream: &mut Socket) -> Result<()> {
     let mut magic = [0; MAGIC.len()];
     frame::read_exact(stream, &mut magic).await?;
     if HTTP_STARTS.iter().any(|start| magic.starts_with(start)) {
@@ -184,7 +179,7 @@ async fn read_magic(stream: &mut TcpStream) -> Result<()> {
     Ok(())
 }
 
-async fn refuse_http(stream: &mut TcpStream) -> Result<()> {
+async fn refuse_http(stream: &mut Socket) -> Result<()> {
     // Closing with bytes unread resets the connection, and the client might not see the answer.
     stream.read_buf(&mut Vec::with_capacity(MAX_HELLO_BYTES)).await?;
     stream.write_all(HTTP_REFUSAL).await?;
@@ -192,7 +187,7 @@ async fn refuse_http(stream: &mut TcpStream) -> Result<()> {
 }
 
 async fn in_time<T>(handshake: impl Future<Output = Result<T>>) -> Result<T> {
-    let outcome = tokio::time::timeout(TIMEOUT, handshake).await;
+    let outcome = clock::timeout(TIMEOUT, handshake).await;
     outcome.map_err(|_| refusal(format!("it did not finish the handshake within {TIMEOUT:?}")))?
 }
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use bytes::Bytes;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, oneshot};
 
 use super::frame::{self, CallId, Frame, Kind, Payload};
@@ -15,7 +15,7 @@ use super::link::{self, Link, Outbox};
 use super::outgoing::MAX_CALLS;
 use super::{Endpoint, Lane, codec, handshake};
 use crate::error::{ErrorKind, Result};
-use crate::platform::{fault_point, random};
+use crate::platform::{self, Socket, clock, fault_point, random};
 
 /// Further peers wait in the kernel's backlog.
 const MAX_CONNECTIONS: usize = 4096;
@@ -26,7 +26,7 @@ const MAX_LATENESS_MILLIS: u64 = 1000;
 pub(super) async fn accept(endpoint: Arc<Endpoint>, listener: TcpListener) {
     let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     while let Ok(slot) = slots.clone().acquire_owned().await {
-        match listener.accept().await {
+        match platform::accept(&listener).await {
             Ok((stream, from)) => {
                 let connection = serve(endpoint.clone(), stream, from);
                 endpoint.background.spawn(async move {
@@ -36,13 +36,13 @@ pub(super) async fn accept(endpoint: Arc<Endpoint>, listener: TcpListener) {
             }
             Err(error) => {
                 endpoint.complaints.warn("failed to accept a node's connection", "unknown", error);
-                tokio::time::sleep(ACCEPT_PAUSE).await;
+                clock::sleep(ACCEPT_PAUSE).await;
             }
         }
     }
 }
 
-async fn serve(endpoint: Arc<Endpoint>, mut stream: TcpStream, from: SocketAddr) {
+async fn serve(endpoint: Arc<Endpoint>, mut stream: Socket, from: SocketAddr) {
     let (peer, lane) = match handshake::answer(&endpoint, &mut stream).await {
         Ok(introduced) => introduced,
         // A check whether the port is open connects and hangs up.
@@ -137,6 +137,6 @@ impl Session {
 /// a handler may run after its caller has given up and tried again.
 async fn delay(is_late: bool) {
     if is_late {
-        tokio::time::sleep(Duration::from_millis(random::below(MAX_LATENESS_MILLIS))).await;
+        clock::sleep(Duration::from_millis(random::below(MAX_LATENESS_MILLIS))).await;
     }
 }

@@ -10,13 +10,12 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use tokio::io::{AsyncWrite, AsyncWriteExt, BufReader, BufWriter};
-use tokio::net::TcpStream;
 use tokio::sync::Notify;
 
 use super::frame::{CallId, Frame, Kind, MAX_PAYLOAD_BYTES, Payload};
 use super::{Endpoint, Identity, Lane, codec, handshake};
 use crate::error::{Error, ErrorKind, Result};
-use crate::platform::{fault_point, random};
+use crate::platform::{Socket, clock, fault_point, random};
 
 const PING_INTERVAL: Duration = Duration::from_secs(4);
 /// Silence is counted in this node's own intervals, so that its own pause is not held against a
@@ -69,7 +68,7 @@ pub(super) struct Link<'a> {
 
 impl Link<'_> {
     /// Hands each frame of a call to `receive`, until the connection ends. Returns why it did.
-    pub async fn run(&self, stream: TcpStream, receive: impl FnMut(Frame) -> Result<()>) -> Error {
+    pub async fn run(&self, stream: Socket, receive: impl FnMut(Frame) -> Result<()>) -> Error {
         let (input, output) = tokio::io::split(stream);
         let heard = AtomicBool::new(true);
         // Writing comes first, or a steady flow of input could use up the task's every turn.
@@ -89,7 +88,7 @@ impl Link<'_> {
 
     async fn read(
         &self,
-        input: tokio::io::ReadHalf<TcpStream>,
+        input: tokio::io::ReadHalf<Socket>,
         heard: &AtomicBool,
         mut receive: impl FnMut(Frame) -> Result<()>,
     ) -> Result<Never> {
@@ -139,7 +138,7 @@ impl Link<'_> {
         while silent_intervals < MAX_SILENT_INTERVALS {
             let ping = codec::encode_plain(&*cluster_uuid.borrow_and_update());
             self.outbox.push(Kind::Ping, 0, ping);
-            if tokio::time::timeout(PING_INTERVAL, cluster_uuid.changed()).await.is_err() {
+            if clock::timeout(PING_INTERVAL, cluster_uuid.changed()).await.is_err() {
                 let was_heard = heard.swap(false, Ordering::Relaxed);
                 silent_intervals = if was_heard { 0 } else { silent_intervals + 1 };
             }

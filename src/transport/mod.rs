@@ -44,7 +44,7 @@ use self::handlers::Handlers;
 use self::outgoing::Connection;
 use self::peers::Peers;
 use crate::error::{Error, ErrorKind, Result};
-use crate::platform::{Background, random};
+use crate::platform::{Background, clock, random};
 
 /// How often a node that keeps a caller waiting is asked for an [`Echo`], and how long that may take.
 const ECHO_INTERVAL: Duration = Duration::from_millis(500);
@@ -220,8 +220,8 @@ impl Transport {
     /// to look elsewhere too, but proves nothing.
     pub async fn falls_silent(&self, node: &NodeId) {
         loop {
-            tokio::time::sleep(ECHO_INTERVAL).await;
-            let echo = tokio::time::timeout(ECHO_INTERVAL, self.send(node, Echo)).await;
+            clock::sleep(ECHO_INTERVAL).await;
+            let echo = clock::timeout(ECHO_INTERVAL, self.send(node, Echo)).await;
             if !matches!(echo, Ok(Ok(()))) {
                 return;
             }

@@ -8,12 +8,12 @@ use bytes::Bytes;
 use futures::future::join_all;
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
 use tokio::sync::mpsc;
-use tokio::time::timeout;
 
 use super::frame::{Frame, Kind, MAX_PAYLOAD_BYTES, Payload};
 use super::*;
+use crate::platform;
+use crate::platform::clock::timeout;
 
 const PATIENCE: Duration = Duration::from_secs(8);
 
@@ -211,7 +211,7 @@ async fn nodes_that_join_different_clusters_part() {
 async fn garbage_is_turned_away() {
     let (caller, server) = TestNode::pair().await;
     let answer_to = async |garbage: &[u8]| {
-        let mut stream = TcpStream::connect(server.identity.address).await.unwrap();
+        let mut stream = platform::connect(server.identity.address).await.unwrap();
         stream.write_all(garbage).await.unwrap();
         let mut answer = Vec::new();
         // Unread garbage makes the close a reset.
@@ -245,7 +245,7 @@ async fn a_silent_peer_fails_its_calls_and_a_slow_one_does_not() {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     caller.transport.add_peer(&frozen.identity.node, listener.local_addr().unwrap());
     let call = tokio::spawn(caller.order(&frozen, Order::Hang));
-    let (mut stream, _) = listener.accept().await.unwrap();
+    let (mut stream, _) = platform::accept(&listener).await.unwrap();
     handshake::answer(&frozen.transport.0, &mut stream).await.unwrap();
 
     tokio::select! {

@@ -20,12 +20,11 @@ impl Client<'_> {
         let indices = self.indices.borrow().clone();
         for (index, settings) in &indices {
             let documents = loop {
-                let documents = self.read_everything(index).await;
-                // This ends the run if a shard failed without an excuse.
-                self.check();
-                if let Some(documents) = documents {
+                if let Some(documents) = self.read_everything(index).await {
                     break documents;
                 }
+                // This ends the run if a shard failed without an excuse.
+                self.check();
             };
             self.check_metadata(index, settings, &documents).await;
             self.check_copies(index, &documents).await;
@@ -68,17 +67,17 @@ impl Client<'_> {
         for (name, value) in settings.as_object().expect("settings are an object") {
             assert_eq!(&described["settings"][name], value, "META: [{name}] of [{index}]");
         }
-        for source in documents.values() {
-            // An empty array maps nothing.
-            let fields = source.0.keys().filter(|name| *name != "tags");
-            for name in fields {
-                let mapped = described["mappings"]["properties"].get(name).is_some();
-                assert!(mapped, "META: the mapping of [{index}] has lost [{name}]");
-            }
+        let added = self.added_fields.borrow();
+        let added = added.iter().filter(|(of, _)| *of == index).map(|(_, name)| name);
+        let written = documents.values().flat_map(|source| source.0.keys());
+        // An empty array maps nothing.
+        for name in added.chain(written).filter(|name| *name != "tags") {
+            let mapped = described["mappings"]["properties"].get(name).is_some();
+            assert!(mapped, "META: the mapping of [{index}] has lost [{name}]");
         }
     }
 
-    async fn check_query(&self, index: &str, query: Query, documents: &Hits) {
+    pub(super) async fn check_query(&self, index: &str, query: Query, documents: &Hits) {
         let mut expected: Vec<_> =
             documents.iter().filter(|(id, it)| query.matches(id, it)).collect();
         let query = query.to_json();

@@ -1,7 +1,6 @@
 //! Checks on the single copies of a shard, which ordinary requests don't tell apart.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -10,16 +9,8 @@ use super::{Client, list, source, text};
 use crate::cluster::{Machine, Request};
 use crate::harness::trace;
 
-/// Checks the nodes' logs for two primaries in one term, and returns when each primary began.
-pub(super) fn check_one_primary() -> Vec<Duration> {
-    let leaders = trace::logged("leading a shard");
-    let mut by_shard_and_term = BTreeMap::new();
-    for leader in &leaders {
-        let first = by_shard_and_term.entry(&leader.fields).or_insert(leader);
-        assert!(first.node == leader.node, "ONE-PRIMARY: both {first:?} and {leader:?}");
-    }
-    leaders.iter().map(|leader| leader.time).collect()
-}
+/// Hits with their stamps and versions, by id.
+type Copy = BTreeMap<String, Value>;
 
 impl Client<'_> {
     /// Each copy of a refreshed index at rest must hold its share of `documents`, which the model
@@ -32,13 +23,9 @@ impl Client<'_> {
             let expected = self.read_copy(index, shard, primary).await;
             for replica in layout.replicas(index, shard) {
                 let held = self.read_copy(index, shard, replica).await;
-                for id in held.keys().chain(expected.keys()) {
-                    assert_eq!(
-                        held.get(id),
-                        expected.get(id),
-                        "CONVERGE: [{index}][{id}] on {} and on its primary",
-                        replica.name
-                    );
+                if let Some(id) = first_difference(&held, &expected) {
+                    let (held, expected, name) = (held.get(id), expected.get(id), &replica.name);
+                    panic!("CONVERGE: {name} has {held:?}, and its primary {expected:?}");
                 }
                 trace::count("audit: a replica equals its primary");
             }
@@ -47,12 +34,31 @@ impl Client<'_> {
         assert_eq!(&found, documents, "ACKED: the primaries of [{index}] differ from a search");
     }
 
-    async fn read_copy(&self, index: &str, shard: usize, on: &Machine) -> BTreeMap<String, Value> {
+    async fn read_copy(&self, index: &str, shard: usize, on: &Machine) -> Copy {
         let path = format!("/{index}/_search?preference=_shards:{shard}%7C_only_nodes:{}", on.name);
         let body = json!({"size": 10_000, "version": true, "seq_no_primary_term": true});
         let found = self.expect_ok(Request::new("POST", path).body(body)).await;
         assert_eq!(found["_shards"]["successful"], 1, "LIVE: {found}");
         let hits = list(&found["hits"]["hits"]).iter();
         hits.map(|hit| (text(&hit["_id"]).to_owned(), hit.clone())).collect()
+    }
+}
+
+fn first_difference<'a>(one: &'a Copy, other: &'a Copy) -> Option<&'a String> {
+    one.keys().chain(other.keys()).find(|id| one.get(*id) != other.get(*id))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn copies_differ_by_a_document_or_by_a_stamp() {
+        let copy = |seq_no| Copy::from([("a".to_owned(), json!({"_seq_no": seq_no}))]);
+        assert_eq!(first_difference(&copy(1), &copy(1)), None);
+        for other in [copy(2), Copy::new()] {
+            assert!(first_difference(&copy(1), &other).is_some());
+            assert!(first_difference(&other, &copy(1)).is_some());
+        }
     }
 }

@@ -51,6 +51,21 @@ impl Client<'_> {
         deletions.push((*last, true));
     }
 
+    /// For the end of a story: nothing more can be said of the index.
+    pub async fn discard_index(&self, index: &str) {
+        let request = Request::new("DELETE", format!("/{index}?ignore_unavailable=true"));
+        assert_eq!(self.insist(index, request).await.1.status, 200);
+    }
+
+    /// As a `long`, which is what a document's number would make it.
+    pub async fn add_field(&self, index: &'static str, name: &str) {
+        let mapping = json!({"properties": {name: {"type": "long"}}});
+        let request = Request::new("PUT", format!("/{index}/_mapping")).body(mapping);
+        let (_, response) = self.insist(index, request).await;
+        assert_eq!(response.status, 200, "META: {response:?}");
+        self.added_fields.borrow_mut().push((index, name.to_owned()));
+    }
+
     pub async fn change_setting(&self, index: &'static str, name: &str, value: &str) {
         let settings = json!({name: value});
         self.begin_async_period(index, &settings);

@@ -6,6 +6,8 @@ mod audit;
 mod copies;
 mod indices;
 mod reads;
+#[cfg(test)]
+mod tests;
 mod writes;
 
 use std::cell::{Cell, RefCell};
@@ -16,9 +18,12 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::cluster::{Cluster, Machine, Request, Response, Silence};
-use crate::harness::trace::{self, Logged};
-use crate::model::{History, SCRATCH, Source, Span, Stamp};
+use crate::harness::trace;
+use crate::model::{History, SCRATCH, Source, Span, Stamp, Violation};
 pub use writes::WriteOptions;
+
+/// The tokens up to this are for the documents of a plan.
+const PLANNED_TOKENS: usize = 1_000_000;
 
 #[derive(Clone)]
 pub struct Client<'a> {
@@ -28,6 +33,8 @@ pub struct Client<'a> {
     history: Rc<RefCell<History>>,
     /// The indices that must exist, with the settings that they must have.
     indices: Rc<RefCell<BTreeMap<&'static str, Value>>>,
+    /// The fields that were added to the mappings by request, with their indices.
+    added_fields: Rc<RefCell<Vec<(&'static str, String)>>>,
     last_token: Rc<Cell<usize>>,
 }
 
@@ -40,7 +47,8 @@ impl<'a> Client<'a> {
             entry: None,
             history: Rc::new(RefCell::new(history)),
             indices: Rc::default(),
-            last_token: Rc::default(),
+            added_fields: Rc::default(),
+            last_token: Rc::new(Cell::new(PLANNED_TOKENS)),
         }
     }
 
@@ -65,9 +73,11 @@ impl<'a> Client<'a> {
 
     /// Checks all that has happened so far against the model.
     pub fn check(&self) {
-        self.history.borrow_mut().takeovers = copies::check_one_primary();
-        if let Err(violation) = self.history.borrow_mut().check(&self.cluster.outages()) {
-            panic!("{violation}");
+        let mut history = self.history.borrow_mut();
+        history.takeovers = trace::logged("leading a shard").iter().map(|it| it.time).collect();
+        if let Err(Violation { message, request }) = history.check(&self.cluster.outages()) {
+            request.inspect(|(end, text)| trace::blame(*end, text));
+            panic!("{message}");
         }
     }
 
@@ -113,22 +123,35 @@ impl<'a> Client<'a> {
     fn note_failure(&self, span: Span, index: &str, failure: &Value) {
         trace::count("client: server error");
         // The scratch index is unavailable whenever it is being created or deleted.
-        if index != SCRATCH && !is_due_to_a_dropped_connection(span.start, failure) {
+        let is_excused = index == SCRATCH
+            || is_due_to_a_dropped_connection(span.start, failure)
+            || is_overtaken_before_its_retry(span.start, failure);
+        if !is_excused {
             self.history.borrow_mut().failures.push((span, failure.to_string()));
         }
     }
 }
 
 /// A fault point drops connections outside outages too. That may cost a read the only copy that
-/// could serve it, as with every fetch, and the response then says so. It never fails a write.
+/// could serve it, as with every fetch, and the response then says so.
 fn is_due_to_a_dropped_connection(start: Duration, failure: &Value) -> bool {
-    // A request may be sent on a connection whose other end has just closed it.
-    let is_near = |drop: &Logged| start <= drop.time + Duration::from_millis(100);
     let failure = failure.to_string();
     let of_reads = [r#""failures""#, r#""failed_shards""#, "no_shard_available_action_exception"];
     failure.contains("node_not_connected_exception")
         && of_reads.iter().any(|sign| failure.contains(sign))
-        && trace::logged("dropping a connection on purpose").iter().any(is_near)
+        && is_logged_since(start, "dropping a connection on purpose")
+}
+
+/// The one way in which a write may fail without an outage, as `docs/guarantees.md` says.
+fn is_overtaken_before_its_retry(start: Duration, failure: &Value) -> bool {
+    let causes = ["dropping a connection on purpose", "promoting a replica"];
+    failure.to_string().contains("it changed nothing at first, and was overtaken")
+        && causes.iter().any(|cause| is_logged_since(start, cause))
+}
+
+/// Or just before: a request may be sent to a node that has only this moment changed its mind.
+fn is_logged_since(start: Duration, message: &str) -> bool {
+    trace::logged(message).iter().any(|event| start <= event.time + Duration::from_millis(100))
 }
 
 fn number(value: &Value) -> u64 {
@@ -143,7 +166,7 @@ fn list(value: &Value) -> &[Value] {
     value.as_array().unwrap_or_else(|| panic!("{value} is not an array"))
 }
 
-fn stamp(document: &Value) -> Stamp {
+pub fn stamp(document: &Value) -> Stamp {
     Stamp { term: number(&document["_primary_term"]), seq_no: number(&document["_seq_no"]) }
 }
 

@@ -8,7 +8,7 @@ use super::{Client, list, number, source, stamp, text};
 use crate::cluster::{Request, Response};
 use crate::dice;
 use crate::harness::trace;
-use crate::model::{Found, Query, Search, Source, Span};
+use crate::model::{Found, Query, SCRATCH, Search, Source, Span};
 
 pub type Hits = BTreeMap<String, Source>;
 
@@ -48,10 +48,12 @@ impl Client<'_> {
     /// All that matches, or `None` if a shard failed.
     pub async fn search(&self, index: &'static str, query: Query) -> Option<Hits> {
         let body = json!({"query": query.to_json(), "size": 10_000});
-        let request = Request::new("POST", format!("/{index}/_search")).body(body);
-        let (span, response) = self.ask(index, request).await?;
+        let allows_partial = !dice::one_in(4);
+        let path = format!("/{index}/_search?allow_partial_search_results={allows_partial}");
+        let (span, response) = self.ask(index, Request::new("POST", path).body(body)).await?;
         let mut hits = Hits::new();
         let complete = self.collect_hits(span, index, &response, &mut hits);
+        assert!(complete || allows_partial, "HONEST: partial results were forbidden: {response:?}");
         if complete {
             assert_eq!(response.body["hits"]["total"]["value"], hits.len(), "HONEST: {response:?}");
             trace::count(if hits.is_empty() { "search: no hits" } else { "search: hits" });
@@ -99,10 +101,23 @@ impl Client<'_> {
     }
 
     /// Returns whether the response claims to be complete.
-    fn collect_hits(&self, span: Span, index: &str, response: &Response, hits: &mut Hits) -> bool {
+    pub(super) fn collect_hits(
+        &self,
+        span: Span,
+        index: &str,
+        response: &Response,
+        hits: &mut Hits,
+    ) -> bool {
         let complete = self.reached_all_shards(span, index, response);
         let shards = &response.body["_shards"];
         assert_eq!(complete, shards["successful"] == shards["total"], "HONEST: {shards}");
+        if let Some(settings) = self.indices.borrow().get(index).filter(|_| index != SCRATCH) {
+            let count = settings["index.number_of_shards"].as_str().unwrap_or("1");
+            assert_eq!(shards["total"].to_string(), count, "HONEST: {shards} of [{index}]");
+        }
+        if !complete {
+            trace::count("search: a shard failed");
+        }
         for hit in list(&response.body["hits"]["hits"]) {
             let twin = hits.insert(text(&hit["_id"]).to_owned(), source(hit));
             assert!(twin.is_none(), "UNIQUE: {hit} is also {twin:?}");

@@ -1,24 +1,24 @@
 //! One HTTP request to a node, over simulated TCP.
 
+use std::fmt;
 use std::net::SocketAddr;
-use std::pin::Pin;
-use std::task::{Context, Poll};
 use std::time::Duration;
-use std::{fmt, io, mem};
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper::header::{CONTENT_TYPE, HOST};
 use hyper_util::rt::TokioIo;
 use serde_json::Value;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
 
-use crate::harness::trace;
+use super::Machine;
+use crate::harness::trace::{self, Kind};
+use crate::host::Wire;
+use crate::model::Span;
 
 /// Far beyond every time-out of a node's own.
 const STUCK: Duration = Duration::from_secs(600);
 
+#[derive(Clone)]
 pub struct Request {
     method: &'static str,
     path: String,
@@ -66,22 +66,33 @@ pub enum Silence {
     Disconnected,
 }
 
-pub async fn send(address: SocketAddr, request: &Request) -> Result<Response, Silence> {
-    trace::record(format_args!("-> {address} {request}"), &[]);
-    let Request { method, path, .. } = request;
-    let exchanged = tokio::time::timeout(STUCK, exchange(address, request)).await;
-    let (status, body) =
-        exchanged.unwrap_or_else(|_| panic!("LIVE: {request} is stuck")).inspect_err(
-            |silence| trace::record(format_args!("<- {method} {path}: {silence:?}"), &[]),
-        )?;
-    let body = str::from_utf8(&body).expect("a response is UTF-8");
-    trace::record(format_args!("<- {method} {path}: {status} {body}"), &[]);
-    assert!(!body.contains("illegal_state_exception"), "a node reports a bug: {request}: {body}");
-    Ok(Response { status, body: serde_json::from_str(body).expect("a response is JSON") })
+pub async fn send(machine: &Machine, request: &Request) -> Result<Response, Silence> {
+    let (name, start, Request { method, path, .. }) = (&machine.name, trace::now(), request);
+    trace::record(format_args!("{name} <- {request}"));
+    let Ok(exchanged) = tokio::time::timeout(STUCK, exchange(machine.address, request)).await
+    else {
+        trace::mark(Kind::Blamed, name, Span::since(start), format_args!("{request}"));
+        panic!("LIVE: {request} is stuck");
+    };
+    let (kind, answer) = match &exchanged {
+        Ok((status, body)) => (
+            if *status < 500 { Kind::Request } else { Kind::FailedRequest },
+            format!("{status} {}", String::from_utf8_lossy(body)),
+        ),
+        Err(silence) => (Kind::FailedRequest, format!("{silence:?}")),
+    };
+    trace::record(format_args!("{name} -> {method} {path}: {answer}"));
+    trace::mark(kind, name, Span::since(start), format_args!("{request}\n{answer}"));
+    assert!(
+        !answer.contains("illegal_state_exception"),
+        "a node reports a bug: {request}: {answer}"
+    );
+    let (status, body) = exchanged?;
+    Ok(Response { status, body: serde_json::from_slice(&body).expect("a response is JSON") })
 }
 
 async fn exchange(address: SocketAddr, request: &Request) -> Result<(u16, Bytes), Silence> {
-    let stream = TcpStream::connect(address).await.map_err(|_| Silence::Refused)?;
+    let wire = Wire::connect(address).await.map_err(|_| Silence::Refused)?;
     let is_bulk = request.path.contains("_bulk");
     let request = hyper::Request::builder()
         .method(request.method)
@@ -91,11 +102,8 @@ async fn exchange(address: SocketAddr, request: &Request) -> Result<(u16, Bytes)
         .body(Full::new(Bytes::from(request.body.clone())))
         .expect("a story's request is well formed");
     let talk = async {
-        let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(Quiet {
-            stream,
-            has_unsent: false,
-        }))
-        .await?;
+        let (mut sender, connection) =
+            hyper::client::conn::http1::handshake(TokioIo::new(wire)).await?;
         let response = async move {
             let response = sender.send_request(request).await?;
             Ok((response.status().as_u16(), response.collect().await?.to_bytes()))
@@ -103,37 +111,4 @@ async fn exchange(address: SocketAddr, request: &Request) -> Result<(u16, Bytes)
         futures::join!(response, async { drop(connection.await) }).0
     };
     talk.await.map_err(|_: hyper::Error| Silence::Disconnected)
-}
-
-/// madsim sends a packet for every flush, even an empty one, and hyper flushes whenever a packet
-/// wakes it. Without this, both ends would wake each other for as long as a request takes.
-struct Quiet {
-    stream: TcpStream,
-    has_unsent: bool,
-}
-
-type Polled<T> = Poll<io::Result<T>>;
-
-impl AsyncRead for Quiet {
-    fn poll_read(mut self: Pin<&mut Self>, task: &mut Context, buffer: &mut ReadBuf) -> Polled<()> {
-        Pin::new(&mut self.stream).poll_read(task, buffer)
-    }
-}
-
-impl AsyncWrite for Quiet {
-    fn poll_write(mut self: Pin<&mut Self>, task: &mut Context, bytes: &[u8]) -> Polled<usize> {
-        self.has_unsent = true;
-        Pin::new(&mut self.stream).poll_write(task, bytes)
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, task: &mut Context) -> Polled<()> {
-        if !mem::take(&mut self.has_unsent) {
-            return Poll::Ready(Ok(()));
-        }
-        Pin::new(&mut self.stream).poll_flush(task)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, task: &mut Context) -> Polled<()> {
-        Pin::new(&mut self.stream).poll_shutdown(task)
-    }
 }

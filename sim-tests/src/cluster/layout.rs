@@ -65,6 +65,11 @@ impl<'a> Layout<'a> {
         shards.map_or(0, |shards| shards.len())
     }
 
+    pub fn in_sync_copies(&self, index: &str, shard: usize) -> usize {
+        let copies = &self.state["metadata"]["indices"][index]["in_sync_allocations"];
+        copies[shard.to_string()].as_array().map_or(0, Vec::len)
+    }
+
     pub fn primary(&self, index: &str, shard: usize) -> Option<&'a Machine> {
         self.active(index, shard, true).pop()
     }
@@ -78,13 +83,49 @@ impl<'a> Layout<'a> {
         [self.active(index, shard, true), self.replicas(index, shard)].concat()
     }
 
-    fn active(&self, index: &str, shard: usize, is_primary: bool) -> Vec<&'a Machine> {
+    /// The index's UUID and the shard's number of each copy that is on `machine` or on its way there.
+    pub fn copies_on(&self, machine: &Machine) -> Vec<(&str, &str)> {
+        let mut found = Vec::new();
+        for (index, routing) in entries(&self.state["routing_table"]["indices"]) {
+            let uuid = &self.state["metadata"]["indices"][index]["settings"]["index"]["uuid"];
+            for (shard, copies) in entries(&routing["shards"]) {
+                let copies = copies.as_array().into_iter().flatten();
+                let mut nodes = copies.flat_map(|copy| [&copy["node"], &copy["relocating_node"]]);
+                if nodes.any(|node| self.machine(node) == Some(machine)) {
+                    found.push((uuid.as_str().expect("an index has a UUID"), shard.as_str()));
+                }
+            }
+        }
+        found
+    }
+
+    /// Whether a master could be elected if these machines were lost for good.
+    pub fn has_a_majority_without(&self, lost: &[&Machine]) -> bool {
+        let voters = &self.state["metadata"]["cluster_coordination"]["last_committed_config"];
+        let voters = voters.as_array().expect("a state lists its voters");
+        let left = voters.iter().filter_map(|id| self.machine(id)).filter(|it| !lost.contains(it));
+        left.clone().count() > voters.len() / 2
+            && left.clone().any(|it| !it.has_role("voting_only"))
+    }
+
+    pub fn recovering_copies(&self, index: &str, shard: usize) -> usize {
+        self.copies(index, shard).filter(|copy| copy["state"] == "INITIALIZING").count()
+    }
+
+    fn copies(&self, index: &str, shard: usize) -> impl Iterator<Item = &Value> {
         let copies = &self.state["routing_table"]["indices"][index]["shards"][shard.to_string()];
-        let copies = copies.as_array().into_iter().flatten();
-        copies
+        copies.as_array().into_iter().flatten()
+    }
+
+    fn active(&self, index: &str, shard: usize, is_primary: bool) -> Vec<&'a Machine> {
+        self.copies(index, shard)
             .filter(|copy| copy["state"] == "STARTED" || copy["state"] == "RELOCATING")
             .filter(|copy| copy["primary"] == is_primary)
             .filter_map(|copy| self.machine(&copy["node"]))
             .collect()
     }
+}
+
+fn entries(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    object.as_object().into_iter().flatten()
 }

@@ -1,6 +1,7 @@
 //! A machine with an address and a disk, on which one node after another runs.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::fmt;
 use std::net::SocketAddr;
 use std::time::Duration;
 
@@ -11,7 +12,8 @@ use tokio::sync::oneshot;
 
 use super::http::{self, Request, Response, Silence};
 use crate::disk::{Crash, SimDisk};
-use crate::harness::trace;
+use crate::harness::trace::{self, Kind};
+use crate::host::{self, Host, Link};
 
 /// For a start, and for a stop.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -22,6 +24,8 @@ pub struct Machine {
     pub disk: SimDisk,
     /// For the next start, as `name=value`.
     pub settings: RefCell<Vec<String>>,
+    /// The cluster neither starts nor waits for a machine that is not.
+    pub is_member: Cell<bool>,
     pub(super) id: NodeId,
     /// Stands in for SIGTERM.
     stop_signal: RefCell<Option<oneshot::Sender<()>>>,
@@ -33,34 +37,57 @@ impl Machine {
         let address = SocketAddr::from(([10, 0, 0, number], 9200));
         let id = Handle::current().create_node().name(&name).ip(address.ip()).build().id();
         Handle::current().kill(id);
+        Link::plug_in(id, address.ip());
+        host::with(id, |host| host.name = name.clone());
         settings.extend([
             format!("node.name={name}"),
             format!("network.host={}", address.ip()),
             "path.data=/var/data".to_owned(),
         ]);
         let (disk, settings) = (SimDisk::default(), RefCell::new(settings));
-        Machine { name, address, disk, settings, id, stop_signal: RefCell::default() }
+        let (is_member, stop_signal) = (Cell::new(true), RefCell::default());
+        Machine { name, address, disk, settings, is_member, id, stop_signal }
+    }
+
+    pub fn host<T>(&self, change: impl FnOnce(&mut Host) -> T) -> T {
+        host::with(self.id, change)
+    }
+
+    pub fn has_role(&self, role: &str) -> bool {
+        let settings = self.settings.borrow();
+        let mut roles = settings.iter().filter_map(|it| it.strip_prefix("node.roles="));
+        roles.any(|roles| roles.split(',').any(|it| it == role))
+    }
+
+    pub fn suffers(&self, fault: fmt::Arguments<'_>) {
+        trace::announce(Kind::Fault, &self.name, fault);
     }
 
     pub async fn send(&self, request: &Request) -> Result<Response, Silence> {
-        http::send(self.address, request).await
+        http::send(self, request).await
     }
 
     pub fn is_running(&self) -> bool {
-        !Handle::current().is_exit(self.id)
+        self.host(|host| host.is_alive)
     }
 
     /// Fails with the line that the node would print.
     pub async fn start(&self) -> Result<(), String> {
         assert!(!self.is_running(), "{} is running already", self.name);
-        trace::record(format_args!("{} starts", self.name), &[]);
+        trace::announce(Kind::Start, &self.name, format_args!("starts"));
         let settings =
             Settings::from_pairs(self.settings.borrow().clone()).expect("the settings are valid");
 
         let (simulation, id) = (Handle::current(), self.id);
         simulation.restart(id);
         let process = simulation.get_node(id).expect("the machine exists");
-        let mount = self.disk.mount(move || simulation.kill(id));
+        self.host(|host| host.is_alive = true);
+        let name = self.name.clone();
+        let mount = self.disk.mount(move || {
+            trace::announce(Kind::Exit, &name, format_args!("is down"));
+            host::with(id, |host| host.is_alive = false);
+            simulation.kill(id);
+        });
         let (stop_signal, stop_requested) = oneshot::channel();
         let (started, has_started) = oneshot::channel();
         self.stop_signal.replace(Some(stop_signal));
@@ -80,7 +107,7 @@ impl Machine {
         let outcome =
             tokio::time::timeout(PATIENCE, has_started).await.expect("LIVE: a start hangs");
         let outcome = outcome.unwrap_or_else(|_| Err("it crashed".to_owned()));
-        trace::record(format_args!("{} started: {outcome:?}", self.name), &[]);
+        trace::record(format_args!("{} started: {outcome:?}", self.name));
         outcome
     }
 
@@ -97,7 +124,7 @@ impl Machine {
 
     pub(super) async fn stop(&self) {
         self.resume();
-        trace::record(format_args!("{} stops", self.name), &[]);
+        self.suffers(format_args!("is asked to stop"));
         if let Some(stop_signal) = self.stop_signal.take() {
             _ = stop_signal.send(());
         }

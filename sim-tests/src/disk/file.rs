@@ -13,12 +13,14 @@ pub struct File {
     durable: Vec<u8>,
     /// Writes that are on their way from `visible` to `durable`, oldest first.
     unsynced: Vec<(usize, Vec<u8>)>,
+    flipped_bits: Vec<usize>,
 }
 
 impl File {
     pub fn write(&mut self, offset: usize, bytes: &[u8]) {
         place(&mut self.visible, offset, bytes);
         self.unsynced.push((offset, bytes.to_vec()));
+        self.flipped_bits.retain(|bit| !(offset..offset + bytes.len()).contains(&(bit / 8)));
     }
 
     pub fn sync(&mut self) {
@@ -65,7 +67,16 @@ impl File {
         self.visible = self.durable.clone();
     }
 
-    pub fn flip(&mut self, bit: usize) {
+    pub fn damage(&mut self, bit: usize) {
+        self.flipped_bits.push(bit);
+        self.flip(bit);
+    }
+
+    pub fn repair(&mut self) {
+        mem::take(&mut self.flipped_bits).into_iter().for_each(|bit| self.flip(bit));
+    }
+
+    fn flip(&mut self, bit: usize) {
         for content in [&mut self.visible, &mut self.durable] {
             if let Some(byte) = content.get_mut(bit / 8) {
                 *byte ^= 1 << (bit % 8);

@@ -14,12 +14,14 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use serde::{Deserialize, Serialize};
+
 use crate::dice;
-use crate::harness::trace;
+use file::File;
 use mount::Mount;
 use tree::Tree;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Crash {
     /// The process dies. What it wrote stays in the cache, and stays unsynced.
     Kill,
@@ -62,13 +64,6 @@ struct Process {
     mapped: BTreeSet<usize>,
 }
 
-/// One bit of one file.
-pub struct Bit {
-    pub path: PathBuf,
-    file: usize,
-    position: usize,
-}
-
 impl SimDisk {
     fn state(&self) -> MutexGuard<'_, State> {
         // After a panic the run has failed, but its destructors still come here.
@@ -83,7 +78,6 @@ impl SimDisk {
     }
 
     pub fn crash(&self, crash: Crash) {
-        trace::record(format_args!("disk {crash:?}"), &[]);
         let mut state = self.state();
         state.epoch += 1;
         if crash == Crash::PowerCut {
@@ -97,18 +91,15 @@ impl SimDisk {
     }
 
     pub fn inject(&self, fault: DiskFault) {
-        trace::record(format_args!("disk {fault:?}"), &[]);
         self.state().fault = Some(fault);
     }
 
     pub fn heal(&self) {
-        trace::record(format_args!("disk healed"), &[]);
         self.state().fault = None;
     }
 
     /// No process may be using it.
     pub fn wipe(&self) {
-        trace::record(format_args!("disk wiped"), &[]);
         self.state().tree = Tree::default();
     }
 
@@ -116,18 +107,23 @@ impl SimDisk {
         self.state().tree.used_bytes()
     }
 
-    /// Any bit of any file, with small files as likely as large ones.
-    pub fn random_bit(&self) -> Bit {
-        let tree = &self.state().tree;
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.state().tree.named_files().into_iter().map(|(path, _)| path).collect()
+    }
+
+    /// Damages any bit of any file, with small files as likely as large ones, and says which file.
+    pub fn flip_a_bit(&self) -> PathBuf {
+        let tree = &mut self.state().tree;
         let mut files = tree.named_files();
         files.retain(|(_, file)| !tree.files[*file].visible.is_empty());
         let (path, file) = dice::pick(&files);
-        Bit { path, file, position: dice::between(0..=tree.files[file].visible.len() * 8 - 1) }
+        let file = &mut tree.files[file];
+        file.damage(dice::below(file.visible.len() * 8));
+        path
     }
 
-    /// Flipping a bit again repairs it.
-    pub fn flip(&self, Bit { path, file, position }: &Bit) {
-        trace::record(format_args!("disk flips bit {position} of {path:?}"), &[]);
-        self.state().tree.files[*file].flip(*position);
+    /// Flips back the bits that have not been overwritten since.
+    pub fn restore_bits(&self) {
+        self.state().tree.files.iter_mut().for_each(File::repair);
     }
 }

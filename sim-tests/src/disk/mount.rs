@@ -9,8 +9,8 @@ use bytes::Bytes;
 use keelson::{Disk, DiskFile, DiskLock};
 
 use super::{DiskFault, SimDisk, State};
-use crate::dice;
 use crate::harness::trace;
+use crate::{dice, host};
 
 #[derive(Clone)]
 pub(super) struct Mount {
@@ -26,7 +26,10 @@ impl Mount {
         if state.epoch != self.epoch {
             return Err(dead());
         }
-        trace::record(format_args!("disk {call}"), bytes);
+        trace::hash(call, bytes);
+        if trace::watch().disk {
+            trace::show(format_args!("{} disk {call}", host::name_of_caller().unwrap_or_default()));
+        }
         match &mut state.fault {
             Some(DiskFault::CrashAfter { calls: 0, crash }) => {
                 let crash = *crash;
@@ -103,7 +106,7 @@ impl State {
 
 fn injected(event: &'static str, kind: ErrorKind) -> io::Error {
     trace::count(event);
-    trace::record(format_args!("{event}"), &[]);
+    trace::record(format_args!("{} {event}", host::name_of_caller().unwrap_or_default()));
     io::Error::new(kind, event)
 }
 

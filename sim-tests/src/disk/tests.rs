@@ -5,18 +5,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use keelson::{Disk, DiskFile};
 
 use super::*;
-use crate::harness::simulate;
+use crate::harness::{Watch, simulate};
 
 /// Everything that `experiment` returns in many tries, each on a new disk.
 fn outcomes<T: Ord + Send>(experiment: fn(&SimDisk, &dyn Disk) -> T) -> BTreeSet<T> {
     let mut outcomes = BTreeSet::new();
-    let report = simulate(0, false, || async {
+    let report = simulate(0, Watch::default(), || async {
         for _ in 0..400 {
             let disk = SimDisk::default();
             outcomes.insert(experiment(&disk, &*disk.mount(|| ())));
         }
     });
-    assert_eq!(report.failure, None);
+    assert!(report.failure.is_none(), "{:?}", report.failure);
     outcomes
 }
 
@@ -177,9 +177,21 @@ fn a_crash_at_a_call_kills_the_process_and_fences_its_handles() {
 fn a_flip_changes_one_bit_for_good() {
     let seen = outcomes(|disk, mount| {
         durable_file(mount, "/segment", &[0]);
-        disk.flip(&disk.random_bit());
+        disk.flip_a_bit();
         disk.crash(Crash::PowerCut);
         read(disk, "/segment").unwrap()[0]
     });
     assert_eq!(seen, [1, 2, 4, 8, 16, 32, 64, 128].into());
+}
+
+#[test]
+fn a_flipped_bit_is_restored_unless_it_has_been_overwritten() {
+    let seen = outcomes(|disk, mount| {
+        let mut file = durable_file(mount, "/segment", &[0, 0]);
+        disk.flip_a_bit();
+        file.write_at(0, &[7]).unwrap();
+        disk.restore_bits();
+        read(disk, "/segment").unwrap().to_vec()
+    });
+    assert_eq!(seen, [vec![7, 0]].into());
 }

@@ -4,12 +4,13 @@
 
 use std::fmt::{self, Write};
 
-use madsim::runtime::Handle;
 use tracing::field::{Field, Visit};
 use tracing::span::{Attributes, Id, Record};
 use tracing::{Event, Level, Metadata, Subscriber};
 
-use super::trace;
+use super::trace::{self, Kind};
+use crate::host;
+use crate::model::Span;
 
 pub(super) fn install() {
     tracing::subscriber::set_global_default(NodeLog).expect("nothing else installs a subscriber");
@@ -25,19 +26,24 @@ impl Subscriber for NodeLog {
     }
 
     fn event(&self, event: &Event<'_>) {
-        // Tasks that outlive the story are dropped outside the simulation.
-        if Handle::try_current().is_err() {
+        let Some(node) = host::name_of_caller() else {
             return;
-        }
+        };
         let mut line = Line::default();
         event.record(&mut line);
         let Line { message, fields } = line;
-        let (node, level) = (madsim::plugin::node(), event.metadata().level());
-        trace::show(format_args!("node-{node} {level} {message}{fields}"));
-        let which = if message == "fault point" { fields.as_str() } else { "" };
-        trace::count(&format!("node: {message}{which}"));
-        let node = format!("node-{node}");
-        trace::log(message, trace::Logged { time: trace::now(), node, fields });
+        trace::show(format_args!("{node} {} {message}{fields}", event.metadata().level()));
+        trace::count(&format!("node: {message}"));
+        let time = trace::now();
+        if message == "elected master" {
+            trace::mark(
+                Kind::Election,
+                &node,
+                Span::since(time),
+                format_args!("{message}{fields}"),
+            );
+        }
+        trace::log(message, trace::Logged { time, node, fields });
     }
 
     // No span is enabled.

@@ -1,7 +1,10 @@
-use std::future::ready;
+use std::future::{pending, ready};
 
 use super::*;
-use crate::dice;
+
+fn run<F: Future<Output = ()>>(seed: u64, story: impl FnOnce() -> F + Send) -> Report {
+    simulate(seed, Watch::default(), story)
+}
 
 #[test]
 fn a_seed_decides_timers_dice_and_select() {
@@ -9,39 +12,31 @@ fn a_seed_decides_timers_dice_and_select() {
         for _ in 0..64 {
             tokio::time::sleep(dice::millis(0..=10)).await;
             let branch = tokio::select! { () = ready(()) => 0, () = ready(()) => 1 };
-            trace::record(format_args!("branch {branch}"), &dice::garbage(4));
+            trace::hash(format_args!("branch {branch}"), &dice::garbage(4));
         }
     };
-    assert_eq!(simulate(1, false, story).hash, simulate(1, false, story).hash);
-    assert_ne!(simulate(1, false, story).hash, simulate(2, false, story).hash);
+    assert_eq!(run(1, story).hash, run(1, story).hash);
+    assert_ne!(run(1, story).hash, run(2, story).hash);
 }
 
 #[test]
-fn a_panic_fails_the_run_even_if_it_is_caught() {
-    let report = simulate(0, false, async || {
+fn a_panic_ends_the_run_even_if_it_is_caught() {
+    let report = run(0, async || {
         panic::catch_unwind(|| panic!("a bug in a job")).unwrap_err();
+        pending().await
     });
-    assert!(report.failure.unwrap().contains("a bug in a job"));
+    let failure = report.failure.unwrap();
+    assert!(failure.message.contains("a bug in a job") && failure.time < TIME_LIMIT);
+    assert_eq!(failure.invariant, "PANIC");
+}
+
+#[test]
+fn a_failure_is_named_after_the_first_invariant_that_it_mentions() {
+    let report = run(0, async || assert_eq!(1, 2, "ONE-PRIMARY: and so perhaps ACKED: too"));
+    assert_eq!(report.failure.unwrap().invariant, "ONE-PRIMARY");
 }
 
 #[test]
 fn a_story_that_waits_for_ever_fails() {
-    assert!(simulate(0, false, std::future::pending).failure.is_some());
-}
-
-#[test]
-fn exploring_ends_with_the_command_for_the_lowest_failing_seed() {
-    let unlucky = Scenario {
-        name: "unlucky",
-        story: || {
-            Box::pin(async {
-                trace::count("run");
-                assert!(madsim::runtime::Handle::current().seed() < 13, "bad luck");
-            })
-        },
-    };
-    assert_eq!(unlucky.explore(3..13).unwrap()["run"], 10);
-    let failure = unlucky.explore(0..100).unwrap_err().to_string();
-    assert!(failure.contains("bad luck"), "{failure}");
-    assert!(failure.contains("cargo sim --scenario unlucky --seed 13\n"), "{failure}");
+    assert_eq!(run(0, pending).failure.unwrap().invariant, "LIVE");
 }

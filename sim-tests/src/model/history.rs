@@ -14,8 +14,8 @@ use crate::harness::trace;
 const ASYNC_WINDOW: Duration = Duration::from_secs(2 + 2);
 /// Long enough for a node to act on an error, or to finish a write that nobody waits for.
 pub const SETTLE: Duration = Duration::from_secs(2);
-/// The shortest `gc_deletes` that a story may set.
-const GC_DELETES: Duration = Duration::from_secs(2);
+/// The shortest `gc_deletes` that a story may set, on the fastest clock.
+const GC_DELETES: Duration = Duration::from_millis(1800);
 
 /// A stretch of simulated time.
 #[derive(Clone, Copy)]
@@ -51,8 +51,26 @@ pub struct Outage {
     pub span: Span,
     /// False if nodes were only stopped cleanly.
     pub may_lose_unsynced: bool,
-    /// Whether a node may have gone on running without news of the others.
-    pub may_cut_off: bool,
+    /// From when a node may have gone on running without news of the others.
+    pub cut_off_from: Option<Duration>,
+}
+
+impl Outage {
+    pub fn may_cut_off(&mut self) {
+        self.cut_off_from.get_or_insert(trace::now());
+    }
+}
+
+pub struct Violation {
+    pub message: String,
+    /// The request that shows it, if one does: when it ended, and what it was.
+    pub request: Option<(Duration, String)>,
+}
+
+impl From<String> for Violation {
+    fn from(message: String) -> Violation {
+        Violation { message, request: None }
+    }
 }
 
 pub struct Search {
@@ -150,7 +168,7 @@ impl History {
         })
     }
 
-    pub fn check(&mut self, outages: &[Outage]) -> Result<(), String> {
+    pub fn check(&mut self, outages: &[Outage]) -> Result<(), Violation> {
         self.learn_generated_ids()?;
         let written = self.writes.iter().map(|it| it.write.index);
         let searched = self.searches.iter().map(|(_, search)| search.index);
@@ -162,7 +180,10 @@ impl History {
         self.check_stamps()?;
         let excused = |span: Span| outages.iter().any(|outage| outage.span.overlaps(span));
         match self.failures.iter().find(|(span, _)| !excused(*span)) {
-            Some((span, failure)) => Err(format!("LIVE: without a fault, at {span:?}: {failure}")),
+            Some((span, failure)) => Err(Violation {
+                message: format!("LIVE: without a fault, at {span:?}: {failure}"),
+                request: Some((span.end, failure.clone())),
+            }),
             None => Ok(()),
         }
     }
@@ -181,13 +202,16 @@ impl History {
         Ok(())
     }
 
-    fn check_document(&self, index: &str, id: &str, outages: &[Outage]) -> Result<(), String> {
+    fn check_document(&self, index: &str, id: &str, outages: &[Outage]) -> Result<(), Violation> {
         let steps = self.steps(index, id, outages);
         let Err(stuck) = order::find(id, &steps) else {
             return Ok(());
         };
+        let Step { span, action, .. } = &steps[stuck];
+        let request = Some((span.end, format!("[{index}][{id}] {action:?}")));
+        let invariant = if matches!(action, Action::Search { .. }) { "HONEST" } else { "ACKED" };
         let mut message = format!(
-            "ACKED: no order of the requests for [{index}][{id}] explains the one marked\n"
+            "{invariant}: no order of the requests for [{index}][{id}] explains the one marked\n"
         );
         let mut numbered: Vec<_> = steps.iter().enumerate().collect();
         numbered.retain(|(_, step)| step.span.start <= steps[stuck].span.end);
@@ -198,7 +222,7 @@ impl History {
                 _ = writeln!(message, "{mark} {span:?} {action:?}");
             }
         }
-        Err(format!("{message}{outages:?}"))
+        Err(Violation { message: format!("{message}{outages:?}"), request })
     }
 
     fn steps(&self, index: &str, id: &str, outages: &[Outage]) -> Vec<Step<'_>> {
@@ -231,6 +255,8 @@ impl History {
             let mut read = Step { span, after, discarded: Vec::new(), action };
             if self.is_replicated {
                 replicas::widen(&mut read, &steps[..changes], outages, &self.takeovers);
+            } else {
+                replicas::allow_for_reopening(&mut read, &steps[..changes], &self.takeovers);
             }
             read
         };

@@ -5,20 +5,6 @@
 //! that respects time and in which the register gives the same answers. `register.rs` has the
 //! rules, `order.rs` searches for the order, and `history.rs` says how long each request may take
 //! to show and which writes a crash may undo. `replicas.rs` adds what reads of several copies may see.
-//!
-//! A failure starts with the name of the invariant that broke:
-//!
-//! | Name | Statement |
-//! |---|---|
-//! | ACKED | Reads and conditional writes reflect every acknowledged write |
-//! | ONCE | A request takes effect at most once |
-//! | UNIQUE | One live document for each id; one content for each term and sequence number |
-//! | CONVERGE | Once traffic stops, all active copies are equal |
-//! | ONE-PRIMARY | One primary for each shard and term |
-//! | REOPEN | After a crash or an I/O error a node opens all that it synced, or reports corruption |
-//! | HONEST | A response that claims all shards succeeded is complete and right |
-//! | META | An acknowledged change of the cluster state is never undone |
-//! | LIVE | Requests fail only during faults, and shards come back once the faults stop |
 
 mod history;
 mod order;
@@ -29,10 +15,29 @@ mod source;
 #[cfg(test)]
 mod tests;
 
-pub use history::{History, Outage, SETTLE, Search, Span, Written};
+pub use history::{History, Outage, SETTLE, Search, Span, Violation, Written};
 pub use query::Query;
 pub use register::{Answer, Change, Condition, Found, Outcome, Stamp, Write};
 pub use source::{CONTESTED, Field, Source};
 
 /// The one index that is ever deleted. All others must last once they are created.
 pub const SCRATCH: &str = "scratch";
+
+/// The message of a check that fails has one of these and a colon. `docs/simulation.md` explains
+/// them.
+pub const INVARIANTS: [&str; 14] = [
+    "ACKED",
+    "CHECKPOINT",
+    "CONVERGE",
+    "HONEST",
+    "LEAK",
+    "LIVE",
+    "META",
+    "ONCE",
+    "ONE-PRIMARY",
+    "PANIC",
+    "PREFIX",
+    "REOPEN",
+    "STORY",
+    "UNIQUE",
+];

@@ -84,7 +84,7 @@ pub fn find(id: &str, steps: &[Step<'_>]) -> Result<(), usize> {
             untried.extend(state.successors(steps, deadline).into_iter().rev());
             tried.insert(state);
         }
-        assert!(tried.len() < MAX_STATES, "too many open writes of [{id}] to check");
+        assert!(tried.len() < MAX_STATES, "STORY: too many open writes of [{id}] to check");
     }
     Err(furthest.1)
 }

@@ -3,12 +3,13 @@
 //! They are drawn without a look at the documents. Queries made to fit would never have to skip
 //! one, and would miss the bugs in skipping.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::source::{Field, LARGEST_NUMBER, Source, words};
 use crate::dice;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Query {
     All,
     Ids(Vec<String>),

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::source::{CONTESTED, Source};
 
 #[derive(Clone, Debug)]
@@ -13,7 +15,7 @@ pub struct Write {
     pub condition: Condition,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Change {
     Index(Source),
     Create(Source),

@@ -4,7 +4,7 @@
 //!   show on one copy and, a moment later, not yet on another.
 //! - A primary that is being replaced may show writes that its successor never gets. They are
 //!   discarded, and may then be retried with another outcome.
-//! - A copy whose node is cut off serves what it had when the outage began, or anything newer.
+//! - A copy whose node is cut off serves what it had when that began, or anything newer.
 
 use std::time::Duration;
 
@@ -14,8 +14,9 @@ use super::{Answer, Outage, Span};
 /// For the old primary to learn of a hand-over, while nothing is wrong.
 const HAND_OVER_TIME: Duration = Duration::from_secs(1);
 
-fn cuts(span: Span, outages: &[Outage]) -> impl Iterator<Item = &Outage> {
-    outages.iter().filter(move |outage| outage.may_cut_off && outage.span.overlaps(span))
+fn cuts(span: Span, outages: &[Outage]) -> impl Iterator<Item = Span> {
+    let cuts = outages.iter().filter_map(|it| Some(Span { start: it.cut_off_from?, ..it.span }));
+    cuts.filter(move |cut| cut.overlaps(span))
 }
 
 /// Whether a request during `span` may have missed some of the copies that count.
@@ -25,7 +26,7 @@ pub fn is_cut(span: Span, outages: &[Outage]) -> bool {
 
 /// Whichever copy serves a read during `span` has the writes that were answered before this time.
 pub fn last_news(span: Span, outages: &[Outage]) -> Duration {
-    cuts(span, outages).map(|outage| outage.span.start).fold(span.start, Duration::min)
+    cuts(span, outages).map(|cut| cut.start).fold(span.start, Duration::min)
 }
 
 /// Lets `read` come before the `changes` that were open at its start, or see them in vain.
@@ -58,6 +59,18 @@ pub fn widen(
         let may_change_hands = takeovers.iter().any(is_near)
             || outages.iter().any(|outage| outage.span.overlaps(*span));
         if span.overlaps(asked) && may_change_hands && !has_lasted {
+            read.discarded.push(number);
+        }
+    }
+}
+
+/// A lone copy is its own successor. If it fails and is reopened while a write is open, it may lose
+/// what `read` saw of that write, and then get the write again.
+pub fn allow_for_reopening(read: &mut Step<'_>, changes: &[Step<'_>], takeovers: &[Duration]) {
+    for (number, Step { span, .. }) in changes.iter().enumerate() {
+        let is_between =
+            |time: &Duration| read.span.start.max(span.start) <= *time && *time <= span.end;
+        if span.overlaps(read.span) && takeovers.iter().any(is_between) {
             read.discarded.push(number);
         }
     }

@@ -9,7 +9,7 @@ fn span(start: u64, end: u64) -> Span {
 }
 
 fn crash(at: u64) -> [Outage; 1] {
-    [Outage { span: span(at, at + 1), may_lose_unsynced: true, may_cut_off: false }]
+    [Outage { span: span(at, at + 1), may_lose_unsynced: true, cut_off_from: None }]
 }
 
 fn source(version: u64) -> Source {
@@ -65,7 +65,7 @@ impl Story {
 
     /// The name of the invariant that it breaks.
     fn verdict(mut self, outages: &[Outage]) -> String {
-        let message = self.0.check(outages).err().unwrap_or("fine".into());
+        let message = self.0.check(outages).map_or_else(|it| it.message, |()| "fine".into());
         message.split(':').next().unwrap().to_owned()
     }
 }
@@ -100,7 +100,7 @@ fn an_async_write_may_be_lost_only_to_a_crash_soon_after_it() {
         lost().verdict(&[Outage {
             span: span(12, 13),
             may_lose_unsynced: false,
-            may_cut_off: false
+            cut_off_from: None
         }]),
         "ACKED"
     );
@@ -151,9 +151,9 @@ fn a_search_may_lag_only_until_a_refresh() {
         story
     };
     assert_eq!(story().search(4, &[]).search(7, &[("a", 2)]).verdict(&[]), "fine");
-    assert_eq!(story().search(7, &[("a", 1)]).verdict(&[]), "ACKED");
-    assert_eq!(story().search(7, &[]).verdict(&[]), "ACKED");
-    assert_eq!(story().search(4, &[("never written", 9)]).verdict(&[]), "ACKED");
+    assert_eq!(story().search(7, &[("a", 1)]).verdict(&[]), "HONEST");
+    assert_eq!(story().search(7, &[]).verdict(&[]), "HONEST");
+    assert_eq!(story().search(4, &[("never written", 9)]).verdict(&[]), "HONEST");
 }
 
 #[test]
@@ -195,8 +195,9 @@ fn a_replica_may_lag_a_write_until_it_is_answered() {
 
 #[test]
 fn a_copy_is_stale_only_while_it_may_be_cut_off_and_only_by_that_much() {
-    let outage = |start, may_cut_off| {
-        [Outage { span: span(start, 9), may_lose_unsynced: true, may_cut_off }]
+    let outage = |start, may_cut_off: bool| {
+        let cut_off_from = may_cut_off.then_some(Duration::from_secs(start));
+        [Outage { span: span(2, 9), may_lose_unsynced: true, cut_off_from }]
     };
     let story = |at| Story::replicated().index(span(3, 4), 2, acknowledged(2)).get(at, 1);
     assert_eq!(story(8).verdict(&outage(2, true)), "fine");
@@ -211,4 +212,17 @@ fn a_write_is_seen_and_then_discarded_only_around_a_change_of_primary() {
     assert_eq!(story().verdict(&crash(3)), "fine");
     assert_eq!(story().verdict(&[]), "ACKED");
     assert_eq!(story().get(21, 2).verdict(&crash(3)), "ACKED");
+}
+
+#[test]
+fn a_lone_copy_gives_a_write_a_second_stamp_only_if_it_is_reopened_meanwhile() {
+    let story = |reopened_at| {
+        let stamp = Stamp { term: 2, seq_no: 2 };
+        let retried = Answer::Acknowledged { outcome: Outcome::Updated, version: 2, stamp };
+        let mut story = Story::new().index(span(2, 6), 2, retried).get(3, 2);
+        story.0.takeovers.push(Duration::from_secs(reopened_at));
+        story
+    };
+    assert_eq!(story(5).verdict(&crash(4)), "fine");
+    assert_eq!(story(7).verdict(&crash(4)), "ACKED");
 }

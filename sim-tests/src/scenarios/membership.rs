@@ -5,12 +5,10 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::time::sleep;
 
-use super::{create_logs, index_acknowledged};
-use crate::client::Client;
-use crate::cluster::{Cluster, Machine, Request};
+use super::*;
 use crate::dice;
 use crate::disk::Crash;
-use crate::harness::trace;
+use crate::host::Cut;
 
 async fn assert_has_no_master(cluster: &Cluster, machine: &Machine) {
     let layout = cluster.ask_for_layout(machine).await.map(|layout| layout.state);
@@ -67,7 +65,7 @@ pub async fn a_node_of_another_cluster_is_refused() {
     stranger.settings.replace(own_settings);
     stranger.start().await.expect("it starts alone");
     cluster.stop(member).await;
-    cluster.isolate(member);
+    cluster.isolate(member, Cut::Refusing);
     member.settings.borrow_mut().retain(|setting| !setting.starts_with("discovery.seed_hosts"));
     member.settings.borrow_mut().push(format!("discovery.seed_hosts={}", stranger.address.ip()));
     member.start().await.expect("a refusal is no reason to exit");
@@ -89,6 +87,7 @@ pub async fn a_wiped_node_neither_votes_nor_founds() {
     cluster.stop(ignorant).await;
     let informed = client.through(keeper);
     informed.create_index("events", json!({"index.number_of_replicas": "1"})).await;
+    cluster.wait_for(keeper, |layout| layout.holders("events", 0).len() == 2).await;
     index_acknowledged(&informed, "second").await;
     cluster.crash(keeper, Crash::PowerCut);
     cluster.wipe(wiped);

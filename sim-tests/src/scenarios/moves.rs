@@ -4,24 +4,22 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use futures::future::join_all;
+use keelson::simulator::Moment;
 use serde_json::json;
 use tokio::time::sleep;
 
-use super::{create_logs, index_acknowledged};
-use crate::client::{Client, WriteOptions};
-use crate::cluster::{Cluster, Layout, Request};
+use super::*;
 use crate::dice;
 use crate::disk::Crash;
-use crate::harness::trace;
-use crate::model::{Answer, Change, Write};
+use crate::host::Cut;
 
 /// Two nodes each hold one primary and the other's replica, and both primaries move while clients
 /// write and read through every node. The nodes learn of a hand-over at different times, and must
 /// neither wait for each other nor miss a write (Elasticsearch #12573 and #18553).
-pub async fn crossed_relocations() {
-    let cluster = Cluster::start(3).await;
+pub async fn crossed_relocations_deadlock() {
+    let cluster = master_and_data_nodes(3).await;
     let client = Client::new(&cluster);
-    let spare = &cluster.machines[2];
+    let spare = &cluster.machines[3];
     let exclude = "index.routing.allocation.exclude._name";
     client.change_cluster_setting("cluster.routing.rebalance.enable", json!("none")).await;
     client.create_index("logs", json!({"index.number_of_shards": "2", exclude: spare.name})).await;
@@ -36,16 +34,21 @@ pub async fn crossed_relocations() {
         }
     };
     futures::join!(join_all((0..4).map(user)), async {
-        for _ in 0..2 {
-            let layout = cluster.layout().await;
-            let moves = [0, 1].map(async |shard| {
-                let holders = layout.holders("logs", shard);
-                let target = cluster.all_but(&holders)[0];
-                assert!(client.move_shard("logs", shard, holders[0], target).await);
-                cluster.wait_for(target, |it| it.primary("logs", shard) == Some(target)).await;
-            });
-            join_all(moves).await;
-        }
+        let layout = cluster.layout().await;
+        let [one, other] = [0, 1].map(|shard| layout.holders("logs", shard));
+        assert_reached(one[0] == other[1] && one[1] == other[0], "the copies cross");
+        // A disk that stalls holds both moves back until both have begun.
+        cluster.stall_disk(spare, Duration::from_secs(1));
+        let moves = [(0, one[0]), (1, other[0])]
+            .map(|(shard, source)| client.move_shard("logs", shard, source, spare));
+        let both_move = |it: &Layout| {
+            it.copies_on(spare).len() == 2
+                && (0..2).all(|shard| it.primary("logs", shard) != Some(spare))
+        };
+        futures::join!(join_all(moves), cluster.wait_for(one[0], both_move));
+        cluster
+            .wait_for(spare, |it| (0..2).all(|shard| it.primary("logs", shard) == Some(spare)))
+            .await;
         busy.set(false);
     });
     client.audit().await;
@@ -67,25 +70,49 @@ pub async fn relocation_handoff_skew() {
             (holders[copy], cluster.all_but(&[holders[0], holders[1], master])[0]);
         let (id, mover) = (copy.to_string(), client.through(master));
         let lag = async {
-            let recoveries = || trace::logged("recovering a replica by files").len();
-            let before = recoveries();
-            while recoveries() == before {
-                sleep(Duration::from_millis(1)).await;
-            }
-            cluster.cut_one_way(&[master], &[source]);
-            sleep(Duration::from_millis(500)).await;
+            host::next_to_reach(Moment::Recovery).await;
+            cluster.cut_one_way(&[master], &[source], Cut::Refusing);
+            host::next_to_reach(Moment::HandOver).await;
+            sleep(Duration::from_millis(300)).await;
             cluster.heal(&[master, source]).await;
         };
         let (is_moving, (), ()) =
             futures::join!(mover.move_shard("logs", 0, source, target), lag, async {
                 cluster.wait_for(master, |it| it.holders("logs", 0).contains(&target)).await;
                 index_acknowledged(&client.through(target), &id).await;
-                let get = Request::new("GET", format!("/logs/_doc/{id}?preference=_local"));
-                let found = source.send(&get).await.expect("it runs");
-                assert_eq!(found.status, 200, "ACKED: {found:?}");
+                assert_eq!(local_get(source, &id).await["found"], true, "ACKED: on the old node");
             });
         assert!(is_moving);
     }
+    client.audit().await;
+}
+
+/// The master cancels a recovery whose link has fallen silent. If the primary went on waiting for
+/// it, writes and the next move would hang (Elasticsearch #30316, OpenSearch #20177).
+pub async fn recovery_never_finishes() {
+    let cluster = master_and_data_nodes(3).await;
+    let client = Client::new(&cluster).through(&cluster.machines[0]);
+    let [primary] = create_logs(&cluster, &client).await;
+    let set_replicas =
+        async |count| client.change_setting("logs", "index.number_of_replicas", count).await;
+
+    let cut_off = async {
+        let target = cluster.named(&host::next_to_reach(Moment::Recovery).await);
+        cluster.partition(&[primary], &[target], Cut::Silent);
+        target
+    };
+    let (target, ()) = futures::join!(cut_off, set_replicas("1"));
+    index_acknowledged(&client, "during").await;
+    let layout = cluster.layout().await;
+    assert_reached(layout.recovering_copies("logs", 0) == 1, "a recovery hangs");
+
+    let cancelled = trace::now();
+    set_replicas("0").await;
+    let third = cluster.all_but(&[&cluster.machines[0], primary, target])[0];
+    assert!(client.move_shard("logs", 0, primary, third).await);
+    keep_indexing(&client, "after", 5).await;
+    cluster.wait_for(third, |layout| layout.primary("logs", 0) == Some(third)).await;
+    assert!(trace::now() - cancelled < Duration::from_secs(10), "LIVE: the move was held up");
     client.audit().await;
 }
 
@@ -97,16 +124,17 @@ pub async fn in_sync_trim_drops_only_copy() {
     let [primary, replica] = create_logs(&cluster, &client).await;
 
     cluster.wipe(replica);
-    cluster.wait_for(primary, |layout| layout.id_of(replica).is_none()).await;
+    let layout = cluster.wait_for(primary, |layout| layout.id_of(replica).is_none()).await;
+    assert_reached(layout.in_sync_copies("logs", 0) == 2, "a wiped copy counts as in sync");
     client.through(primary).change_setting("logs", "index.number_of_replicas", "0").await;
     cluster.stop(primary).await;
     client.audit().await;
 }
 
-/// A search that forbids partial results meets a shard whose only running copy is still
+/// A search that forbids partial results meets a shard whose only reachable copy is still
 /// recovering. It must fail, and not leave the shard out (Elasticsearch #45739).
 pub async fn silent_partial_search() {
-    let cluster = Cluster::start(3).await;
+    let cluster = master_and_data_nodes(3).await;
     let client = Client::new(&cluster);
     let settings = json!({"index.number_of_shards": "3", "index.number_of_replicas": "0"});
     client.create_index("logs", settings).await;
@@ -115,7 +143,7 @@ pub async fn silent_partial_search() {
     }
     client.refresh("logs").await;
     let lost = cluster.layout().await.primary("logs", 0).expect("it has taken writes");
-    let witness = cluster.all_but(&[lost])[0];
+    let witness = cluster.all_but(&[lost])[1];
     let search = async |allow_partial: bool| {
         let path = format!("/logs/_search?allow_partial_search_results={allow_partial}");
         witness.send(&Request::new("GET", path)).await.expect("the witness runs")
@@ -124,8 +152,11 @@ pub async fn silent_partial_search() {
     let rate = "indices.recovery.max_bytes_per_sec";
     client.change_cluster_setting(rate, json!("200b")).await;
     client.change_setting("logs", "index.number_of_replicas", "1").await;
-    cluster.crash(lost, Crash::Kill);
+    cluster.partition(&[witness], &[lost], Cut::Refusing);
+    cluster.reset_connections(witness, &[lost]);
     for _ in 0..3 {
+        let layout = cluster.wait_for(witness, |_| true).await;
+        assert_reached(layout.recovering_copies("logs", 0) == 1, "a copy is recovering");
         let strict = search(false).await;
         assert_eq!(strict.status, 503, "HONEST: {strict:?}");
         let lenient = search(true).await;
@@ -134,7 +165,8 @@ pub async fn silent_partial_search() {
     }
 
     // The mirror image: a copy that fails is no failure while another answers.
-    client.through(witness).change_cluster_setting(rate, json!("40mb")).await;
+    cluster.mend_links(&[witness, lost]);
+    client.change_cluster_setting(rate, json!("40mb")).await;
     cluster.recover().await;
     cluster.crash(lost, Crash::Kill);
     for _ in 0..3 {

@@ -5,11 +5,10 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::Instant;
-
 use crate::action::{Access, Action, Context};
 use crate::cluster::{Backlog, ClusterState, Health, HealthStatus, IndexExpression, IndexState};
 use crate::error::{ErrorKind, Result};
+use crate::platform::clock::Instant;
 use crate::settings::ActiveShardCount;
 
 pub(crate) struct ClusterHealth {

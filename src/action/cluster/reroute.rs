@@ -11,6 +11,7 @@ use crate::action::indices::ChangeTimeouts;
 use crate::action::{Access, Action, Context};
 use crate::cluster::{ClusterState, Command, MasterTask, Reroute};
 use crate::error::{ErrorKind, Result};
+use crate::platform::clock;
 use crate::shard::ShardId;
 use crate::transport::Request;
 
@@ -73,7 +74,7 @@ async fn try_out(
     // The command forgets which copies are in sync, which must not be the price of a wrong name.
     if let Command::AllocateStalePrimary { accept_data_loss: true, .. } = command {
         let (shard, node) = command.resolve(state)?;
-        let asked = tokio::time::timeout(timeout, context.transport.send(&node, HasFiles(shard)));
+        let asked = clock::timeout(timeout, context.transport.send(&node, HasFiles(shard)));
         let silent =
             |_| ErrorKind::NodeUnreachable.because(format!("node [{node}] does not answer"));
         if !asked.await.map_err(silent)?? {

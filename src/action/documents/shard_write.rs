@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
 
 use super::{Refresh, WriteOptions};
 use crate::action::Context;
 use crate::cluster::{ClusterState, IndexState, ShardRouting};
 use crate::engine::SeqNo;
 use crate::error::{Error, ErrorKind, Result};
+use crate::platform::clock::Instant;
 use crate::shard::{Attempt, Outcome, Progress, ShardId, Write, Written};
 use crate::transport::{Lane, NodeId, Request};
 

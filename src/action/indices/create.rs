@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use tokio::time::Instant;
-
 use crate::action::{Access, Action, Context};
 use crate::cluster::AddIndex;
 use crate::error::Result;
+use crate::platform::clock::Instant;
 use crate::settings::ActiveShardCount;
 
 /// For when the wait for the shards has used up the whole time-out.

@@ -14,6 +14,7 @@ use crate::action::copies::{self, CopyAddress, NEWS_PATIENCE};
 use crate::action::{Access, Action, Context};
 use crate::cluster::{ClusterState, IndexExpression, IndexState, ShardCopy, ShardRouting};
 use crate::error::{Error, ErrorKind, Result};
+use crate::platform::clock;
 use crate::shard::ForceMerge;
 use crate::transport::{NodeId, Request};
 
@@ -78,7 +79,7 @@ impl Action for Maintain {
                 }
             }
         }
-        let extra = tokio::time::timeout(RECOVERING_TIMEOUT, join_all(extra_orders));
+        let extra = clock::timeout(RECOVERING_TIMEOUT, join_all(extra_orders));
         let (outcomes, _) = join(join_all(orders), extra).await;
         for outcome in outcomes.into_iter().flatten() {
             match outcome {

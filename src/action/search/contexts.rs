@@ -5,12 +5,12 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
 
 use crate::action::Context;
 use crate::cluster::{Cluster, ClusterState};
 use crate::error::{Error, ErrorKind, Result};
-use crate::platform::random;
+use crate::platform::clock::Instant;
+use crate::platform::{Fact, clock, observe, random};
 use crate::search::{Position, ShardSearch, ShardView};
 use crate::shard::ShardId;
 use crate::transport::NodeId;
@@ -64,7 +64,7 @@ impl Entry {
                 _ => EXPIRY_INTERVAL,
             },
         };
-        now.saturating_duration_since(self.last_used) > keep_alive
+        now - self.last_used > keep_alive
             || state.index_by_uuid(&self.context.shard.index).is_none()
     }
 }
@@ -143,6 +143,11 @@ impl OpenContexts {
         closed.len()
     }
 
+    fn count(&self) -> usize {
+        let tables = self.lock();
+        tables.searches.len() + tables.scrolls.len()
+    }
+
     fn overdue(&self, cluster: &Cluster) -> Vec<ContextId> {
         let tables = self.lock();
         // Read under the lock, the state knows the index of every context.
@@ -171,8 +176,9 @@ impl ContextId {
 /// coordinators that are gone.
 pub(super) async fn expire(context: Context) {
     loop {
-        tokio::time::sleep(EXPIRY_INTERVAL).await;
+        clock::sleep(EXPIRY_INTERVAL).await;
         context.open_searches.close(&context.open_searches.overdue(&context.cluster));
+        observe(|| Fact::OpenSearchContexts(context.open_searches.count()));
     }
 }
 

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use tokio::sync::Notify;
-use tokio::time::timeout;
 
 use super::contexts::ContextId;
 use super::shard_requests::CloseContexts;
 use crate::action::Context;
 use crate::error::Result;
+use crate::platform::clock::timeout;
 use crate::transport::NodeId;
 
 /// Abandoned contexts are closed together, at this interval or when there are this many.

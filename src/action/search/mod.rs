@@ -21,7 +21,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
-use tokio::time::Instant;
 
 pub(super) use self::contexts::OpenContexts;
 use self::contexts::{ContextId, Holder};
@@ -35,6 +34,8 @@ pub(crate) use self::targets::Targets;
 use super::copies::{ReadFailure, ShardRead};
 use super::{Access, Action, Context, Preference};
 use crate::error::{Error, Result};
+use crate::platform::clock::Instant;
+use crate::platform::{Moment, reach};
 use crate::search::{FetchedDocument, ShardSearch, SortValue};
 use crate::transport::NodeId;
 
@@ -128,6 +129,7 @@ impl Action for Search {
         let queries =
             targets.iter().map(|target| query(context, target, preference, &search, &holder));
         let mut page = Page::new(started, concurrently(queries.collect()).await);
+        reach(Moment::BetweenQueryAndFetch);
         let mut outcome = page.complete(context, &search).await?;
         if let (Ok(response), true) = (&mut outcome, search.is_scroll) {
             response.scroll_id = Some(page.into_scroll_id());

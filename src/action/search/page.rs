@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use tokio::time::Instant;
-
 use super::leases::Lease;
 use super::scroll::{ScrollId, ScrolledShard};
 use super::shard_requests::FetchShard;
 use super::{Hit, SearchFailure, SearchOutcome, SearchResponse, ShardFailure, Total, concurrently};
 use crate::action::Context;
 use crate::error::Result;
+use crate::platform::clock::Instant;
 use crate::search::{FetchedDocument, Ranked, ShardHits, ShardSearch};
 
 /// What one shard found in the query phase.

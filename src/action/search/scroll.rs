@@ -11,7 +11,6 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
 
 use super::contexts::ContextId;
 use super::leases::{self, Lease};
@@ -20,6 +19,7 @@ use super::shard_requests::{CloseContexts, ContinueScroll};
 use super::{SearchOutcome, SearchResponse, ShardFailure, Total, concurrently};
 use crate::action::{Access, Action, Context};
 use crate::error::{Error, Result};
+use crate::platform::clock::Instant;
 use crate::search::ShardSearch;
 use crate::transport::NodeId;
 

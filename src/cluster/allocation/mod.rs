@@ -26,8 +26,6 @@ mod upkeep;
 
 use std::sync::Arc;
 
-use tokio::time::Instant;
-
 pub(crate) use self::commands::{Command, Reroute};
 use self::deciders::Deciders;
 pub(crate) use self::deciders::{Objection, Verdict};
@@ -36,6 +34,7 @@ use self::loads::Loads;
 pub(super) use self::nodes::{node_joined, node_left};
 pub(super) use self::timers::Retries;
 use super::state::{ClusterState, IndexState, ShardRouting};
+use crate::platform::clock::Instant;
 
 /// Makes every change that is due at the time `now`.
 pub(super) fn allocate(state: &mut ClusterState, timers: &Retries, now: Instant) {

@@ -6,10 +6,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use tokio::time::Instant;
-
 use crate::cluster::backoff;
 use crate::cluster::state::{ClusterState, Placement, ShardCopy, Vacancy, VacancyReason};
+use crate::platform::clock::Instant;
 use crate::shard::{CopyId, ShardId};
 use crate::transport::NodeId;
 
@@ -109,7 +108,7 @@ impl Retries {
     }
 
     pub(super) fn time_waited(&self, vacancy: &Vacancy, now: Instant) -> Duration {
-        self.wait(vacancy).map_or(Duration::ZERO, |wait| now.saturating_duration_since(wait.since))
+        self.wait(vacancy).map_or(Duration::ZERO, |wait| now - wait.since)
     }
 
     /// The nodes that a new master knows only from its predecessor. After a power cut the state

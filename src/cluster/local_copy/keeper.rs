@@ -11,7 +11,7 @@ use super::{LocalCopy, Status};
 use crate::cluster::tasks::{CopyFailed, CopyStarted};
 use crate::cluster::{Cluster, IndexState, MasterTask, ShardRouting, backoff};
 use crate::error::{Error, Result};
-use crate::platform::{Background, Folder};
+use crate::platform::{Background, Folder, clock};
 use crate::shard::{CopyId, Origin, Shard, ShardId, ShardSetup};
 use crate::transport::NodeId;
 
@@ -179,7 +179,7 @@ impl Keeper {
         while let Err(error) = self.cluster.submit(report.clone(), REPORT_TIMEOUT).await {
             tracing::debug!(%error, "cannot report to the master");
             failures = failures.saturating_add(1);
-            tokio::time::sleep(backoff::pause_after(failures, LONGEST_REPORT_PAUSE)).await;
+            clock::sleep(backoff::pause_after(failures, LONGEST_REPORT_PAUSE)).await;
         }
     }
 

@@ -23,8 +23,9 @@ pub(crate) use self::recovery::Recovery;
 use self::recovery::Throttle;
 use super::tasks::CopyFailed;
 use super::{Cluster, ClusterState, IndexState, Placement, ShardCopy, ShardRouting};
+use crate::engine::SeqNo;
 use crate::error::{Error, ErrorKind, Result};
-use crate::platform::{Background, Folder, Pool, Pools};
+use crate::platform::{Background, CopyFact, Folder, Pool, Pools};
 use crate::shard::{CopyId, Resources, Shard, ShardConfig, ShardId};
 use crate::transport::NodeId;
 
@@ -262,6 +263,7 @@ fn lives_elsewhere(shard: &ShardRouting, local: &NodeId) -> bool {
 async fn sweep(cluster: Arc<Cluster>, id: ShardId) {
     let copies = &cluster.copies;
     let folder = copies.shard_folder(&id);
+    id.observe(|| CopyFact::DroppingAfter(SeqNo::NONE.0));
     if let Err(error) = copies.background.run(&copies.disk_pool, move || Ok(folder.remove()?)).await
     {
         tracing::warn!(error = ?error.to_string(), "cannot remove a copy that has moved to another node");

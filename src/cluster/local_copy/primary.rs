@@ -10,6 +10,7 @@ use super::keeper::Keeper;
 use super::peers::AwaitRetirement;
 use crate::cluster::tasks::RemoveCopies;
 use crate::error::Result;
+use crate::platform::{CopyFact, Moment, clock, reach};
 use crate::shard::{CopyId, Leadership, Origin, Shard};
 use crate::transport::NodeId;
 
@@ -21,6 +22,7 @@ impl Keeper {
         let shard = match self.shard.clone() {
             Some(promoted) => {
                 tracing::debug!(shard = %self.id, "promoting a replica");
+                reach(Moment::Resync);
                 promoted
             }
             None => {
@@ -35,6 +37,7 @@ impl Keeper {
             }
         };
         tracing::debug!(shard = %self.id, term, "leading a shard");
+        self.id.observe(|| CopyFact::Leading { term });
         self.pass_on_leadership(&shard, term).await;
         self.start_serving(&shard);
 
@@ -86,11 +89,12 @@ impl Keeper {
             if retiring.is_empty() {
                 return shard.lead(leadership);
             }
+            reach(Moment::HandOver);
             let answers = retiring.iter().map(|(copy, node)| {
                 let request = AwaitRetirement { shard: self.id.clone(), copy: copy.clone() };
                 self.cluster.call(node, request)
             });
-            let _ = tokio::time::timeout(RETIREMENT_PATIENCE, join_all(answers)).await;
+            let _ = clock::timeout(RETIREMENT_PATIENCE, join_all(answers)).await;
             self.with_entry(|copy| copy.retiring.retain(|copy, _| !retiring.contains_key(copy)));
         }
     }

@@ -4,10 +4,10 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
 
 use crate::engine::Manifest;
 use crate::platform::clock;
+use crate::platform::clock::Instant;
 use crate::shard::Origin;
 use crate::transport::NodeId;
 
@@ -118,6 +118,6 @@ impl Throttle {
             *paid = (*paid).max(Instant::now()) + cost;
             *paid
         };
-        tokio::time::sleep_until(due).await;
+        clock::sleep_until(due).await;
     }
 }

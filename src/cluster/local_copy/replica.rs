@@ -9,7 +9,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::Notify;
-use tokio::time::Instant;
 
 use super::Status;
 use super::keeper::Keeper;
@@ -17,6 +16,8 @@ use super::peers::{Fetch, FilePart, Join};
 use crate::cluster::backoff;
 use crate::engine::{Holdings, Manifest, SeqNo};
 use crate::error::{ErrorKind, Result};
+use crate::platform::clock::Instant;
+use crate::platform::{CopyFact, Moment, clock, reach};
 use crate::shard::{Admission, Caller, Origin, Position, Shard, Start};
 use crate::transport::{NodeId, Request};
 
@@ -45,6 +46,7 @@ impl Keeper {
                 self.open(Origin::Disk).await?
             }
             (Start::Never, _) => {
+                tracing::debug!(shard = %self.id, "an in-sync replica needs files");
                 return Err(ErrorKind::ShardUnavailable
                     .because("the new primary's translog can't bring it up to date"));
             }
@@ -70,14 +72,19 @@ impl Keeper {
             return shard.holdings().await.map(Some);
         }
         self.close().await;
-        match self.in_folder(Holdings::on_disk).await {
-            Err(error) if error.kind() == ErrorKind::Corruption => Ok(None),
-            holdings => holdings.map(Some),
-        }
+        let found = match self.in_folder(Holdings::on_disk).await {
+            Err(error) if error.kind() == ErrorKind::Corruption => None,
+            holdings => Some(holdings?),
+        };
+        self.id.observe(|| CopyFact::Found(found.as_ref().map(|it| it.history.outline())));
+        Ok(found)
     }
 
     async fn reopen_at(&mut self, common: SeqNo) -> Result<Arc<Shard>> {
         tracing::debug!(%common, was_open = self.shard.is_some(), "recovering a replica by operations");
+        reach(Moment::Recovery);
+        self.close().await;
+        self.id.observe(|| CopyFact::DroppingAfter(common.0));
         let opened = self.open(Origin::DiskUpTo(common)).await;
         if opened.as_ref().is_err_and(|error| error.kind() == ErrorKind::Corruption)
             && !self.is_in_sync()
@@ -95,7 +102,9 @@ impl Keeper {
         manifest: Manifest,
     ) -> Result<()> {
         tracing::debug!(segments = manifest.segments.len(), "recovering a replica by files");
+        reach(Moment::Recovery);
         self.close().await;
+        self.id.observe(|| CopyFact::DroppingAfter(SeqNo::NONE.0));
         self.in_folder(Manifest::clear).await?;
         self.with_entry(|copy| copy.recovery.expect_files(&manifest));
         for &(generation, length) in &manifest.segments {
@@ -181,7 +190,7 @@ impl Keeper {
                     .caused_by(error));
             }
             failures += 1;
-            tokio::time::sleep(backoff::pause_after(failures, LONGEST_PAUSE)).await;
+            clock::sleep(backoff::pause_after(failures, LONGEST_PAUSE)).await;
         }
     }
 

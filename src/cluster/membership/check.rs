@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Member;
 use crate::error::{ErrorKind, Result};
+use crate::platform::clock;
 use crate::transport::{Lane, NodeId, Request};
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(200);
@@ -70,17 +71,16 @@ impl Member {
                 Err(_) if attempts < ATTEMPTS => attempts += 1,
                 outcome => return outcome,
             }
-            tokio::time::sleep(ATTEMPT_PAUSE).await;
+            clock::sleep(ATTEMPT_PAUSE).await;
         }
     }
 
     /// Waits until the next check of `node` is due, which is at once if its connection breaks.
     pub(super) async fn rest(&self, node: &NodeId, was_alive: bool) {
         if was_alive {
-            let _ =
-                tokio::time::timeout(CHECK_INTERVAL, self.transport.connection_lost(node)).await;
+            let _ = clock::timeout(CHECK_INTERVAL, self.transport.connection_lost(node)).await;
         } else {
-            tokio::time::sleep(CHECK_INTERVAL).await;
+            clock::sleep(CHECK_INTERVAL).await;
         }
     }
 }
@@ -90,7 +90,7 @@ impl Member {
 pub(super) async fn within<T>(limit: Duration, answer: impl Future<Output = T>) -> Option<T> {
     let ticks = async {
         for _ in 0..limit.as_millis().div_ceil(TICK.as_millis()) {
-            tokio::time::sleep(TICK).await;
+            clock::sleep(TICK).await;
         }
     };
     tokio::select! {

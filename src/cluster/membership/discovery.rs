@@ -12,13 +12,13 @@ use std::time::Duration;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use serde::{Deserialize, Serialize};
-use tokio::time::{Instant, timeout};
 
 use super::Member;
 use super::founding::{self, Founding};
 use crate::cluster::raft::Raft;
 use crate::cluster::{NodeInfo, backoff};
 use crate::error::{Error, Result};
+use crate::platform::clock::{Instant, timeout};
 use crate::settings::SeedHost;
 use crate::transport::{Lane, NodeId, Request};
 

@@ -7,7 +7,7 @@ use tokio::sync::Notify;
 use super::Member;
 use super::leader::Join;
 use crate::cluster::raft::Raft;
-use crate::platform::random;
+use crate::platform::{clock, random};
 use crate::transport::NodeId;
 
 /// The other voters notice a dead leader within about this long of each other.
@@ -95,7 +95,7 @@ impl Member {
 
     async fn join(&self, leader: &NodeId) {
         let join = Join { node: self.id.clone(), info: self.info.clone() };
-        match tokio::time::timeout(JOIN_TIMEOUT, self.transport.send(leader, join)).await {
+        match clock::timeout(JOIN_TIMEOUT, self.transport.send(leader, join)).await {
             Ok(Ok(())) => self.set_contact(Some(leader)),
             Ok(Err(error)) => tracing::debug!(master = %leader, %error, "cannot join yet"),
             Err(_) => tracing::warn!(master = %leader, "the master has not admitted this node yet"),
@@ -120,7 +120,7 @@ impl Member {
                 wait += RELUCTANCE;
             }
             let jitter = Duration::from_micros(random::below(wait.as_micros() as u64));
-            tokio::time::sleep(wait / 2 + jitter).await;
+            clock::sleep(wait / 2 + jitter).await;
             if raft.election() == before {
                 raft.campaign().await;
                 pause = (pause + FIRST_CAMPAIGN_PAUSE / 2).min(LONGEST_CAMPAIGN_PAUSE);

@@ -12,10 +12,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use tokio::time::Instant;
-
 use super::discovery::Introduction;
 use crate::cluster::NodeInfo;
+use crate::platform::clock::Instant;
 use crate::settings::DiscoverySettings;
 use crate::transport::NodeId;
 

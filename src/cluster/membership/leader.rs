@@ -9,7 +9,6 @@ use futures::StreamExt;
 use futures::future::join_all;
 use futures::stream::FuturesUnordered;
 use serde::{Deserialize, Serialize};
-use tokio::time::{sleep, timeout};
 
 use super::changes::{self, RemoveNode};
 use super::check::{Pulse, SILENCE_LIMIT, within};
@@ -18,6 +17,7 @@ use crate::cluster::master::{Change, Master};
 use crate::cluster::raft::Raft;
 use crate::cluster::{ClusterState, MasterTask, NodeInfo};
 use crate::error::{ErrorKind, Result};
+use crate::platform::clock::{sleep, timeout};
 use crate::transport::{Lane, NodeId, Request};
 
 /// How long a new leader waits to hear from the nodes of the state that it inherits.

@@ -35,7 +35,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{Notify, watch};
-use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 pub(super) use self::changes::RemoveNode;
@@ -48,7 +47,8 @@ use super::master::{Master, TaskQueue};
 use super::raft::{self, OpenRaft, Raft, RaftSetup};
 use super::{ClusterSetup, ClusterState, NodeInfo, backoff};
 use crate::error::{Error, ErrorKind, Result};
-use crate::platform::Background;
+use crate::platform::clock::Instant;
+use crate::platform::{Background, clock};
 use crate::settings::DiscoverySettings;
 use crate::transport::{NodeId, Transport};
 
@@ -218,7 +218,7 @@ impl Member {
                 let kind = if was_alone { ErrorKind::ClusterBlock } else { ErrorKind::NoMaster };
                 let reason = "the master cannot store the cluster state; a change that it had begun may still take effect";
                 let refusing = master.refuse_tasks(kind.because(reason).caused_by(error));
-                let pausing = tokio::time::timeout(pause, refusing);
+                let pausing = clock::timeout(pause, refusing);
                 if self.stopping.run_until_cancelled(pausing).await.is_none() {
                     return;
                 }

@@ -17,6 +17,7 @@ use super::state_machine::StateSnapshot;
 use super::{OpenRaft, Raft, Types};
 use crate::cluster::ClusterState;
 use crate::error::{ErrorKind, Result};
+use crate::platform::clock;
 use crate::transport::{Lane, NodeId, Request, Transport};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -145,7 +146,7 @@ impl Peer {
         request: R,
         timeout: Duration,
     ) -> Result<R::Response, Unreachable<Types>> {
-        let answer = tokio::time::timeout(timeout, self.transport.send(&self.node, request)).await;
+        let answer = clock::timeout(timeout, self.transport.send(&self.node, request)).await;
         let silent = |_| Err(ErrorKind::NodeUnreachable.because("it did not answer in time"));
         answer.unwrap_or_else(silent).map_err(|error| Unreachable::new(&error))
     }

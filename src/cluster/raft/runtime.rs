@@ -3,12 +3,14 @@
 use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use openraft::AsyncRuntime;
 use openraft_rt_tokio::TokioRuntime;
 use tokio::task::{JoinError, JoinHandle};
 use tokio::time::Sleep;
+
+use crate::platform::clock::{self, Instant};
 
 #[derive(Debug)]
 pub(super) struct Runtime;
@@ -31,11 +33,11 @@ impl AsyncRuntime for Runtime {
     }
 
     fn sleep(duration: Duration) -> Sleep {
-        tokio::time::sleep(duration)
+        clock::sleep(duration)
     }
 
     fn sleep_until(deadline: Instant) -> Sleep {
-        Self::sleep(deadline.saturating_duration_since(Instant::now()))
+        clock::sleep_until(deadline)
     }
 
     fn timeout<R, F: Future<Output = R> + Send>(duration: Duration, future: F) -> Timeout<F> {
@@ -43,7 +45,7 @@ impl AsyncRuntime for Runtime {
     }
 
     fn timeout_at<R, F: Future<Output = R> + Send>(deadline: Instant, future: F) -> Timeout<F> {
-        Self::timeout(deadline.saturating_duration_since(Instant::now()), future)
+        Self::timeout(deadline - Instant::now(), future)
     }
 
     fn is_panic(error: &JoinError) -> bool {
@@ -68,6 +70,12 @@ impl AsyncRuntime for Runtime {
         job: F,
     ) -> io::Result<T> {
         Ok(job())
+    }
+}
+
+impl openraft::Instant for Instant {
+    fn now() -> Instant {
+        Instant::now()
     }
 }
 

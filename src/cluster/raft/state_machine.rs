@@ -14,7 +14,7 @@ use super::files::Files;
 use super::{Types, damaged};
 use crate::cluster::ClusterState;
 use crate::error::Result;
-use crate::platform::Format;
+use crate::platform::{Format, observe};
 
 const SNAPSHOT: &str = "snapshot";
 const SNAPSHOT_FORMAT: Format = Format { magic: b"KEELSTAT", version: 1 };
@@ -67,6 +67,7 @@ impl StateMachine {
     }
 
     fn publish(&self) {
+        observe(|| self.current.state.as_fact());
         self.committed.send_if_modified(|committed| {
             let is_newer = self.current.state.version > committed.version;
             if is_newer {

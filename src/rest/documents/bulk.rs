@@ -11,13 +11,13 @@ use bytes::Bytes;
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tokio::time::Instant;
 
 use super::metadata::{Metadata, Scalar, Verb, VersionType, check_pipeline, write_options};
 use super::response::{self, WrittenJson};
 use super::update_body;
 use crate::action::documents::{Bulk, BulkItem, ItemResult, Refresh};
 use crate::error::{Error, Result};
+use crate::platform::clock::Instant;
 use crate::rest::body::BYTE_ORDER_MARK;
 use crate::rest::search::source_filter;
 use crate::rest::{Call, ErrorJson, Reply};

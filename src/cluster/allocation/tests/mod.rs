@@ -7,7 +7,6 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tokio::time::Instant;
 
 use super::{Explanation, Reroute, Retries, allocate, node_joined, node_left};
 use crate::cluster::VacancyReason::{ForcedEmptyPrimary, ForcedStalePrimary};
@@ -18,6 +17,7 @@ use crate::cluster::{
 };
 use crate::error::Result;
 use crate::platform;
+use crate::platform::clock::Instant;
 use crate::settings::{ClusterSettingsUpdate, IndexSettings, Layers, Roles, SettingsUpdate};
 use crate::shard::{CopyId, ShardId};
 use crate::transport::NodeId;
