@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use tokio::net::TcpListener;
 
 use crate::action::Context;
@@ -36,8 +37,17 @@ impl Node {
         Node::start_on(settings, Arc::new(OsDisk)).await
     }
 
+    /// A future is compiled in the crate that polls it. Without the box, that would be half the node
+    /// in each build of the caller.
     #[doc(hidden)]
-    pub async fn start_on(settings: NodeSettings, disk: Arc<dyn Disk>) -> Result<Node, Error> {
+    pub fn start_on(
+        settings: NodeSettings,
+        disk: Arc<dyn Disk>,
+    ) -> BoxFuture<'static, Result<Node, Error>> {
+        Box::pin(Node::assemble(settings, disk))
+    }
+
+    async fn assemble(settings: NodeSettings, disk: Arc<dyn Disk>) -> Result<Node> {
         let pools = Pools::new();
         let root = Folder::new(disk, &settings.data_path);
         let data = pools.disk.run(move || DataFolder::open(&root)).await?;

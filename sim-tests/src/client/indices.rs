@@ -105,6 +105,13 @@ impl Client<'_> {
         assert_eq!(response.status, 200, "META: {response:?}");
     }
 
+    /// Makes a change that has no effect, but that every node must store. It may fail.
+    pub async fn touch_the_cluster_state(&self) {
+        let nobody = format!("nobody-{}", trace::now().as_nanos());
+        let body = json!({"persistent": {"cluster.routing.allocation.exclude._id": nobody}});
+        _ = self.send(&Request::new("PUT", "/_cluster/settings?timeout=1s").body(body)).await;
+    }
+
     fn begin_async_period(&self, index: &'static str, settings: &Value) {
         if settings[DURABILITY] == "async" {
             self.history.borrow_mut().async_periods.push((Span::open(), index));

@@ -77,18 +77,15 @@ impl Client<'_> {
         while complete && !list(&page.body["hits"]["hits"]).is_empty() {
             tokio::time::sleep(dice::millis(0..=100)).await;
             let body = json!({"scroll": "5m", "scroll_id": page.body["_scroll_id"]});
-            complete = false;
-            match self.ask(index, Request::new("POST", "/_search/scroll").body(body)).await {
-                // A restart forgets the scroll.
-                Some((next, lost)) if lost.status == 404 => {
-                    self.note_failure(Span { end: next.end, ..span }, index, &lost.body);
-                }
-                Some((next, response)) => {
+            let (next, response) =
+                self.send(&Request::new("POST", "/_search/scroll").body(body)).await;
+            let so_far = Span { end: next.end, ..span };
+            match response {
+                Ok(response) if !self.failed(so_far, index, &response) => {
                     page = response;
-                    complete =
-                        self.collect_hits(Span { end: next.end, ..span }, index, &page, &mut hits);
+                    complete = self.collect_hits(so_far, index, &page, &mut hits);
                 }
-                None => {}
+                _ => complete = false,
             }
         }
         if complete {

@@ -117,6 +117,6 @@ impl Cluster {
     }
 }
 
-pub(super) fn names(machines: &[&Machine]) -> String {
+pub fn names(machines: &[&Machine]) -> String {
     Vec::from_iter(machines.iter().map(|machine| machine.name.as_str())).join(", ")
 }

@@ -50,7 +50,10 @@ pub struct Response {
 impl Response {
     /// Whether the node failed the request, rather than answering or refusing it.
     pub fn is_failure(&self) -> bool {
-        self.status >= 500 || self.status == 429
+        // A restart forgets the context of a scroll, or of a search between query and fetch.
+        let has_lost_a_context = self.status == 404
+            && self.body["error"].to_string().contains("search_context_missing_exception");
+        self.status >= 500 || self.status == 429 || has_lost_a_context
     }
 
     pub fn error_type(&self) -> &str {

@@ -17,6 +17,7 @@ use crate::disk::Crash;
 use crate::harness::trace::{self, Kind};
 use crate::host::Link;
 use crate::model::{Outage, SETTLE};
+pub use faults::names;
 pub use http::{Request, Response, Silence};
 pub use layout::Layout;
 pub use machine::Machine;
@@ -127,7 +128,7 @@ impl Cluster {
 
     fn end_faults(&self, machines: &[&Machine]) {
         if self.has_fresh_faults.take() {
-            let names = faults::names(machines);
+            let names = names(machines);
             trace::announce(Kind::Repair, "", format_args!("the faults of {names} end"));
             self.has_fresh_faults.set(machines.len() < self.members().len());
         }
@@ -143,7 +144,7 @@ impl Cluster {
     pub async fn recover(&self) {
         let all = self.members();
         self.end_faults(&all);
-        if all.iter().any(|machine| machine.is_running()) {
+        if self.is_in_an_outage() && all.iter().any(|machine| machine.is_running()) {
             let stalls = all.iter().map(|machine| machine.host(|host| host.stalled_until));
             sleep(stalls.max().unwrap_or_default().saturating_sub(trace::now()) + SETTLE).await;
         }

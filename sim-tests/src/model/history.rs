@@ -242,12 +242,10 @@ impl History {
             steps.push(Step { span, after, discarded: Vec::new(), action });
         }
         for &(span, acknowledged) in self.deletions.iter().filter(|_| index == SCRATCH) {
-            steps.push(Step {
-                span,
-                after: Vec::new(),
-                discarded: Vec::new(),
-                action: Action::DeleteIndex { acknowledged },
-            });
+            // All attempts do the same, so one order of them stands for every other.
+            let after = Vec::from_iter((writes.len()..steps.len()).last());
+            let action = Action::DeleteIndex { acknowledged };
+            steps.push(Step { span, after, discarded: Vec::new(), action });
         }
         let changes = steps.len();
         // What is read is no older than at the start of `span`.

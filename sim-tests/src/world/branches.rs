@@ -69,6 +69,7 @@ pub const VERY_RARE: &[&str] = &[
     "flipped bit: shard red",
     "node: an in-sync replica needs files",
     "node: refusing an attempt that its retry has overtaken",
+    "two nodes lost at once",
 ];
 
 /// Each rare branch and fault point, and how often it ran.

@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use super::plan::Ending;
+use super::plan::{Ending, Fault};
 use super::{World, count_fault};
 use crate::cluster::{Layout, Machine, Request};
-use crate::disk::Crash;
 use crate::harness::trace;
 use crate::model::SCRATCH;
 
@@ -20,7 +19,7 @@ impl World<'_> {
             Ending::Quiet => {}
             // The audit before saw what is only in memory or in the cache. This one sees what is not.
             Ending::Blackout => {
-                self.black_out();
+                self.black_out().await;
                 self.client.audit().await;
             }
             Ending::FlippedBits => self.damage_every_disk().await,
@@ -28,17 +27,15 @@ impl World<'_> {
         }
     }
 
-    fn black_out(&self) {
-        count_fault("power cut on all nodes");
-        let members = self.cluster.members();
-        members.iter().for_each(|machine| self.cluster.crash(machine, Crash::PowerCut));
+    async fn black_out(&self) {
+        self.deal(Fault::Blackout, &self.cluster.members()).await;
     }
 
     /// A node may refuse to start, keep a shard red, or not need that bit, but must give no wrong
     /// answer. Nor may it make things worse: the bits are flipped back afterwards, and then
     /// everything must be there.
     async fn damage_every_disk(&self) {
-        self.black_out();
+        self.black_out().await;
         for machine in self.cluster.members() {
             self.starts_with_a_flipped_bit(machine).await;
         }
@@ -76,6 +73,7 @@ impl World<'_> {
         let layout = cluster.wait_for(holders[0], is_whole).await;
         assert!(layout.primary(index, 0).is_none(), "ACKED: a lost shard has a primary again");
         self.read_what_is_left(holders[0]).await;
+        self.client.check();
     }
 
     async fn read_what_is_left(&self, through: &Machine) {
@@ -83,6 +81,5 @@ impl World<'_> {
         for index in self.lasting.iter().chain(&[SCRATCH]) {
             client.read_everything(index).await;
         }
-        client.check();
     }
 }

@@ -38,12 +38,17 @@ impl World<'_> {
         let mut machines = machines.to_vec();
         let position = machines.iter().position(|machine| Some(&machine.name) == name.as_ref());
         machines.rotate_left(position.unwrap_or(0));
-        if let Some(kind) = self.inflict(fault, &machines).await {
+        self.deal(fault, &machines).await;
+    }
+
+    /// The victim is the first of `machines`.
+    pub(super) async fn deal(&self, fault: Fault, machines: &[&Machine]) {
+        if let Some(kind) = self.inflict(fault, machines).await {
             count_fault(kind);
         }
     }
 
-    /// The victim is the first of `machines`. Returns the kind of fault, if it was one.
+    /// Returns the kind of fault, if it was one.
     async fn inflict(&self, fault: Fault, machines: &[&Machine]) -> Option<&'static str> {
         let (cluster, victim, others) = (self.cluster, machines[0], &machines[1..]);
         let millis = Duration::from_millis;

@@ -82,7 +82,7 @@ impl World<'_> {
     async fn play_round(&self, Round { opening, is_audited, steps }: &Round) {
         // The last round's operator may have left copies on their way.
         self.cluster.recover().await;
-        self.spoil_a_disk(*opening).await;
+        let mut lost = self.open_at_rest(*opening).await;
         let start = trace::now();
         let wait_until = async |at_ms| {
             sleep((start + Duration::from_millis(at_ms)).saturating_sub(trace::now())).await;
@@ -111,15 +111,15 @@ impl World<'_> {
             }
         };
         let fate = async {
-            let lost = self.open(*opening).await;
+            lost.extend(self.open(*opening).await);
             for step in steps {
                 if let Action::Fate(blow) = step.action {
                     wait_until(step.at_ms).await;
-                    self.strike(blow, &self.cluster.all_but(lost.as_slice())).await;
+                    self.strike(blow, &self.cluster.all_but(&lost)).await;
                 }
             }
-            if let Some(lost) = lost {
-                self.get_on_without(lost).await;
+            if !lost.is_empty() {
+                self.get_on_without(&lost).await;
             }
             self.cluster.recover().await;
         };

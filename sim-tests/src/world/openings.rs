@@ -5,70 +5,94 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use super::plan::{Loss, Opening};
+use super::plan::{Fault, Opening};
 use super::{World, count_fault, nth};
 use crate::client::WriteOptions;
-use crate::cluster::Machine;
+use crate::cluster::{Machine, names};
 use crate::dice;
-use crate::disk::Crash;
 use crate::harness::trace;
-use crate::host::Cut;
 use crate::model::{Answer, Change, Write};
 
 /// For a majority that has been healed to take writes again.
 const PROGRESS_LIMIT: Duration = Duration::from_secs(120);
 
 impl<'a> World<'a> {
-    /// Comes before the round's traffic, which might create a shard that has only one copy yet.
-    pub(super) async fn spoil_a_disk(&self, opening: Option<Opening>) {
-        let (cluster, Some(Opening::Wipe(node) | Opening::FlipBit(node))) = (self.cluster, opening)
-        else {
-            return;
-        };
-        let machine = nth(&cluster.members(), node);
-        cluster.wait_for(machine, |layout| layout.has_a_majority_without(&[machine])).await;
-        if let Some(Opening::FlipBit(_)) = opening {
-            cluster.stop(machine).await;
+    /// What comes before the round's traffic, which might create a shard that has only one copy yet,
+    /// or lower the number of replicas. Returns the machines that are lost for the round.
+    pub(super) async fn open_at_rest(&self, opening: Option<Opening>) -> Vec<&'a Machine> {
+        let member = |node| nth(&self.cluster.members(), node);
+        match opening {
+            Some(Opening::Wipe(node)) => self.spoil_disk(member(node), false).await,
+            Some(Opening::FlipBit(node)) => self.spoil_disk(member(node), true).await,
+            Some(Opening::LoseTwo(losses)) => {
+                let losses = losses.map(|(node, fault)| (member(node), fault));
+                let both = losses.map(|(machine, _)| machine);
+                let is_bearable = both[0] != both[1] && self.can_do_without(&both).await;
+                if is_bearable {
+                    trace::count("two nodes lost at once");
+                }
+                return self.lose(&losses[..if is_bearable { 2 } else { 1 }]).await;
+            }
+            _ => {}
+        }
+        Vec::new()
+    }
+
+    /// What comes with the traffic. Returns the machines that are lost for the round.
+    pub(super) async fn open(&self, opening: Option<Opening>) -> Vec<&'a Machine> {
+        let cluster = self.cluster;
+        match opening {
+            Some(Opening::Lose(node, fault)) => {
+                return self.lose(&[(nth(&cluster.members(), node), fault)]).await;
+            }
+            Some(Opening::Join(node)) if !cluster.machines[node].is_member.get() => {
+                count_fault("a node joins");
+                cluster.admit(&cluster.machines[node]);
+                cluster.heal(&cluster.members()).await;
+            }
+            Some(Opening::Leave(node)) if cluster.machines[node].is_member.get() => {
+                count_fault("a node leaves");
+                self.retire(&cluster.machines[node]).await;
+            }
+            _ => {}
+        }
+        Vec::new()
+    }
+
+    async fn spoil_disk(&self, machine: &Machine, by_one_bit: bool) {
+        self.cluster.wait_for(machine, |layout| layout.has_a_majority_without(&[machine])).await;
+        if by_one_bit {
+            self.cluster.stop(machine).await;
             if self.starts_with_a_flipped_bit(machine).await {
                 return;
             }
         }
         // Also what an operator does with a node that says that its files are damaged.
         count_fault("wiped disk");
-        cluster.wipe(machine);
+        self.cluster.wipe(machine);
     }
 
-    /// Returns the machine that is lost for the round.
-    pub(super) async fn open(&self, opening: Option<Opening>) -> Option<&'a Machine> {
+    async fn can_do_without(&self, lost: &[&Machine]) -> bool {
+        let layout = self.cluster.layout().await;
+        let keeps_every_shard = |index: &&str| {
+            (0..layout.shards(index))
+                .all(|shard| layout.holders(index, shard).iter().any(|it| !lost.contains(it)))
+        };
+        layout.has_a_majority_without(lost) && self.lasting.iter().all(keeps_every_shard)
+    }
+
+    async fn lose(&self, losses: &[(&'a Machine, Fault)]) -> Vec<&'a Machine> {
         let cluster = self.cluster;
-        match opening? {
-            Opening::Lose(node, loss) => {
-                count_fault("lasting loss of a node");
-                let lost = nth(&cluster.members(), node);
-                let others = cluster.all_but(&[lost]);
-                match loss {
-                    Loss::PowerCut => cluster.crash(lost, Crash::PowerCut),
-                    Loss::Pause => cluster.pause(lost),
-                    Loss::Isolation(cut) => cluster.isolate(lost, cut),
-                    Loss::Muteness => cluster.cut_one_way(&[lost], &others, Cut::Silent),
-                    Loss::Deafness => cluster.cut_one_way(&others, &[lost], Cut::Silent),
-                }
-                // Until then, a second fault could leave it with the only in-sync copy of a shard.
-                cluster.wait_for(others[0], |layout| layout.id_of(lost).is_none()).await;
-                return Some(lost);
-            }
-            Opening::Join(node) if !cluster.machines[node].is_member.get() => {
-                count_fault("a node joins");
-                cluster.admit(&cluster.machines[node]);
-                cluster.heal(&cluster.members()).await;
-            }
-            Opening::Leave(node) if cluster.machines[node].is_member.get() => {
-                count_fault("a node leaves");
-                self.retire(&cluster.machines[node]).await;
-            }
-            Opening::Join(_) | Opening::Leave(_) | Opening::Wipe(_) | Opening::FlipBit(_) => {}
+        for &(machine, fault) in losses {
+            self.deal(fault, &[vec![machine], cluster.all_but(&[machine])].concat()).await;
         }
-        None
+        let lost = Vec::from_iter(losses.iter().map(|(machine, _)| *machine));
+        // Until they are gone, a further fault could leave one with the only in-sync copy of a
+        // shard. A broken disk shows only once there is something to store.
+        let witness = cluster.all_but(&lost)[0];
+        self.client.through(witness).touch_the_cluster_state().await;
+        cluster.wait_for(witness, |layout| lost.iter().all(|it| layout.id_of(it).is_none())).await;
+        lost
     }
 
     /// The node may refuse to start, if it names the file.
@@ -94,8 +118,8 @@ impl<'a> World<'a> {
     }
 
     /// Healing everything would hide a cluster that gets on only once all its nodes are back.
-    pub(super) async fn get_on_without(&self, lost: &Machine) {
-        let majority = self.cluster.all_but(&[lost]);
+    pub(super) async fn get_on_without(&self, lost: &[&Machine]) {
+        let majority = self.cluster.all_but(lost);
         self.cluster.heal(&majority).await;
 
         let client = self.client.through(dice::pick(&majority));
@@ -109,7 +133,7 @@ impl<'a> World<'a> {
             if !answers.contains(&Answer::Unknown) {
                 return trace::count("a majority went on alone");
             }
-            assert!(trace::now() < deadline, "LIVE: no writes succeed without {}", lost.name);
+            assert!(trace::now() < deadline, "LIVE: no writes succeed without {}", names(lost));
             sleep(Duration::from_secs(1)).await;
         }
     }

@@ -64,20 +64,11 @@ pub enum Opening {
     Wipe(usize),
     FlipBit(usize),
     /// The node stays away until the others, healed, have shown that they get on without it.
-    Lose(usize, Loss),
+    Lose(usize, Fault),
+    /// The second is spared if the cluster could not do without both.
+    LoseTwo([(usize, Fault); 2]),
     Join(usize),
     Leave(usize),
-}
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub enum Loss {
-    PowerCut,
-    Pause,
-    Isolation(Cut),
-    /// It hears the others, and they don't hear it.
-    Muteness,
-    /// It goes on asking for votes, and never gets an answer.
-    Deafness,
 }
 
 /// Each user, the operator and fate take their steps in turn, and none before its time.

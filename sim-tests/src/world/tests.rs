@@ -71,7 +71,7 @@ fn a_majority_that_takes_no_writes_is_noticed() {
             let lost =
                 if loses_the_only_copy { holder } else { world.cluster.all_but(&[holder])[0] };
             world.cluster.pause(lost);
-            world.get_on_without(lost).await;
+            world.get_on_without(&[lost]).await;
         })
     };
     assert_eq!((without(false), without(true)), ("fine", "LIVE"));

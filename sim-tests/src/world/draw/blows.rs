@@ -41,6 +41,20 @@ const OF_THE_NETWORK: [Draw; 8] = [
     || Fault::ResetConnections,
 ];
 
+/// One that takes a node out of the cluster for as long as it is not healed.
+pub fn lasting_fault() -> Fault {
+    dice::pick(&[
+        Fault::Crash(Crash::PowerCut),
+        Fault::Pause,
+        Fault::DiskErrors { one_in: 1 },
+        Fault::FailedSyncs { one_in: 1 },
+        Fault::Partition(Shape::Isolated, cut()),
+        Fault::Partition(Shape::Mute, Cut::Silent),
+        // It goes on asking for votes, and never gets an answer.
+        Fault::Partition(Shape::Deaf, Cut::Silent),
+    ])
+}
+
 /// Now a small number, and now a large one.
 fn up_to(limits: &[usize]) -> usize {
     dice::between(0..=dice::pick(limits))

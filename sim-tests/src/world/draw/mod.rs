@@ -7,10 +7,10 @@ mod chores;
 mod settings;
 mod traffic;
 
-use super::plan::{Action, Ending, Index, Loss, NodePlan, Opening, Plan, Round, Step};
+use super::plan::{Action, Ending, Index, NodePlan, Opening, Plan, Round, Step};
 use crate::dice;
-use crate::host::{self, Clock, Cut};
-use blows::Blows;
+use crate::host::{self, Clock};
+use blows::{Blows, lasting_fault};
 use chores::Chores;
 use settings::Settings;
 use traffic::Traffic;
@@ -31,7 +31,7 @@ impl Plan {
         let blows = Blows::draw(nodes.len());
         let openings = openings(&nodes, &settings);
 
-        let rounds = (0..ROUNDS).map(|_| {
+        let rounds = (1..=ROUNDS).map(|round| {
             let opening = dice::pick(&openings);
             let calm_ms = match opening {
                 // Time for the others to notice.
@@ -43,7 +43,7 @@ impl Plan {
             steps.extend(scatter(chores.per_round(), length_ms, || chores.next()));
             steps.extend(traffic.round(OPERATIONS_PER_ROUND, length_ms));
             steps.sort_by_key(|step| step.at_ms);
-            Round { opening, is_audited: dice::one_in(4), steps }
+            Round { opening, is_audited: round < ROUNDS && dice::one_in(4), steps }
         });
         use Ending::*;
         Plan {
@@ -106,16 +106,15 @@ fn openings(nodes: &[NodePlan], settings: &Settings) -> Vec<Option<Opening>> {
     let (voters, voting_only) = (count(nodes, "master"), count(nodes, "voting_only"));
     if voters >= 3 && voters - voting_only >= 2 && settings.has_replicas() {
         let any = || dice::below(nodes.len());
-        let cut = dice::pick(&[Cut::Refusing, Cut::Silent]);
         openings.extend(dice::subset(&[
             Opening::Wipe(any()),
             Opening::FlipBit(any()),
-            Opening::Lose(any(), dice::pick(&[Loss::PowerCut, Loss::Pause])),
-            Opening::Lose(
-                any(),
-                dice::pick(&[Loss::Isolation(cut), Loss::Muteness, Loss::Deafness]),
-            ),
+            Opening::Lose(any(), lasting_fault()),
+            Opening::Lose(any(), lasting_fault()),
         ]));
+        if nodes.len() >= 5 {
+            openings.push(Opening::LoseTwo([(); 2].map(|()| (any(), lasting_fault()))));
+        }
     }
     openings.into_iter().map(Some).chain([None; 3]).collect()
 }
