@@ -4,7 +4,8 @@
 //! read and then undone by a crash, so the search also guesses which earlier state a crash would
 //! fall back to. A durable write makes all before it durable, as it does in a log.
 
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap};
 use std::time::Duration;
 
 use super::register::{Answer, Effect, Found, Register, Write};
@@ -27,6 +28,15 @@ pub struct Step<'a> {
 }
 
 impl Action<'_> {
+    /// Whether it got no answer, and so may never have happened.
+    pub fn is_optional(&self) -> bool {
+        matches!(
+            self,
+            Action::Write { answer: Answer::Unknown, .. }
+                | Action::DeleteIndex { acknowledged: false }
+        )
+    }
+
     fn reads(&self, id: &str, register: &Register) -> bool {
         match self {
             Action::Get(found) => register.shows(*found),
@@ -63,25 +73,32 @@ struct Version {
 
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct State {
+    done: Vec<bool>,
     current: Version,
     /// What a crash would leave, and from when there is one.
     fallback: Option<(Version, Duration)>,
-    done: Vec<bool>,
 }
 
 /// Fails with the step that the longest order could not get past.
+///
+/// The next state to try is the one that has explained the answers furthest, with the fewest
+/// guesses. A dozen writes without an answer have too many orders to try them all.
 pub fn find(id: &str, steps: &[Step<'_>]) -> Result<(), usize> {
-    let mut untried = vec![State { done: vec![false; steps.len()], ..State::default() }];
+    let start = State { done: vec![false; steps.len()], ..State::default() };
+    let mut untried = BinaryHeap::from([(Duration::ZERO, Reverse(0), start)]);
     let mut tried = BTreeSet::new();
     let mut furthest = (Duration::ZERO, 0);
-    while let Some(mut state) = untried.pop() {
+    while let Some((_, Reverse(guesses), mut state)) = untried.pop() {
         state.take_reads(id, steps);
         let Some(deadline) = state.deadline(steps) else {
             return Ok(());
         };
         furthest = furthest.max(deadline);
         if !tried.contains(&state) {
-            untried.extend(state.successors(steps, deadline).into_iter().rev());
+            for (next, is_a_guess) in state.successors(steps, deadline) {
+                let guesses = guesses + usize::from(is_a_guess);
+                untried.push((next.explained_until(steps), Reverse(guesses), next));
+            }
             tried.insert(state);
         }
         assert!(tried.len() < MAX_STATES, "STORY: too many open writes of [{id}] to check");
@@ -96,6 +113,12 @@ impl State {
             .filter(|step| !self.done[*step])
             .map(|step| (steps[step].span.end, step))
             .min()
+    }
+
+    fn explained_until(&self, steps: &[Step<'_>]) -> Duration {
+        let open = steps.iter().zip(&self.done).filter(|(_, done)| !**done).map(|(step, _)| step);
+        let answered = open.filter(|step| !step.action.is_optional());
+        answered.map(|step| step.span.end).min().unwrap_or(Duration::MAX)
     }
 
     fn candidates(&self, steps: &[Step<'_>], deadline: Duration) -> Vec<usize> {
@@ -145,40 +168,42 @@ impl State {
         register.may_become(&unused, longest, |end| read.action.reads(id, end))
     }
 
-    /// The likeliest come first: writes in the order in which they were sent, and then a crash.
-    fn successors(&self, steps: &[Step<'_>], (deadline, due): (Duration, usize)) -> Vec<State> {
+    /// Each with whether it is a guess: that a step without an answer happened, or a crash.
+    fn successors(
+        &self,
+        steps: &[Step<'_>],
+        (deadline, due): (Duration, usize),
+    ) -> Vec<(State, bool)> {
         let Version { register, forgotten_from } = &self.current;
         let mut registers = vec![register.clone()];
         if register.source.is_none() && register.version.is_some() && *forgotten_from <= deadline {
             registers.push(Register { version: None, ..register.clone() });
         }
 
-        let mut candidates = self.candidates(steps, deadline);
-        candidates.sort_by_key(|step| steps[*step].span.start);
         let mut successors = Vec::new();
-        for step in candidates {
+        for step in self.candidates(steps, deadline) {
             let mut unchanged = self.clone();
             unchanged.done[step] = true;
-            let is_optional = match steps[step].action {
+            let is_optional = steps[step].action.is_optional();
+            match steps[step].action {
                 Action::Write { write, answer, decay } => {
-                    for effect in registers.iter().filter_map(|it| it.apply(write, answer)) {
-                        successors.extend(unchanged.after(effect, decay));
-                    }
-                    answer == Answer::Unknown
+                    let effects = registers.iter().filter_map(|it| it.apply(write, answer));
+                    let states = effects.flat_map(|effect| unchanged.after(effect, decay));
+                    successors.extend(states.map(|state| (state, is_optional)));
                 }
-                Action::DeleteIndex { acknowledged } => {
-                    successors.push(State { done: unchanged.done.clone(), ..State::default() });
-                    !acknowledged
+                Action::DeleteIndex { .. } => {
+                    let empty = State { done: unchanged.done.clone(), ..State::default() };
+                    successors.push((empty, is_optional));
                 }
-                Action::Get(_) | Action::Search { .. } => false,
-            };
+                Action::Get(_) | Action::Search { .. } => {}
+            }
             // That a step never happened need not be decided until it is in the way.
             if is_optional && (step == due || steps.iter().any(|it| it.after.contains(&step))) {
-                successors.push(unchanged);
+                successors.push((unchanged, false));
             }
         }
         if let Some((current, _)) = self.fallback.clone().filter(|(_, from)| *from <= deadline) {
-            successors.push(State { current, fallback: None, done: self.done.clone() });
+            successors.push((State { current, fallback: None, done: self.done.clone() }, true));
         }
         successors
     }

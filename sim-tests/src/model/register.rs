@@ -74,11 +74,11 @@ pub struct Found {
 /// The default is a document that was never written.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Register {
-    pub source: Option<Source>,
     /// A deleted document keeps its version for a while.
     pub version: Option<u64>,
     /// Not known after a write without an answer.
     pub stamp: Option<Stamp>,
+    pub source: Option<Source>,
 }
 
 pub enum Effect {
@@ -126,9 +126,7 @@ impl Register {
             (Change::Update { upsert: false, .. }, None) => {
                 return unchanged_if(answer == Answer::Missing);
             }
-            (Change::Update { fields, .. }, Some(old)) => {
-                Some(Source(old.0.clone().into_iter().chain(fields.0.clone()).collect()))
-            }
+            (Change::Update { fields, .. }, Some(old)) => Some(old.updated_by(fields)),
             _ => write.source().cloned(),
         };
         if !self.meets(write.condition).unwrap_or(answer != Answer::Conflict) {

@@ -47,12 +47,7 @@ pub fn widen(
         _ => false,
     });
     for (number, Step { span, action, .. }) in changes.iter().enumerate() {
-        let is_certain = !matches!(
-            action,
-            Action::Write { answer: Answer::Unknown, .. }
-                | Action::DeleteIndex { acknowledged: false }
-        );
-        if is_certain && (read.span.start..asked.start).contains(&span.end) {
+        if !action.is_optional() && (read.span.start..asked.start).contains(&span.end) {
             read.after.push(number);
         }
         let is_near = |time: &Duration| *time <= span.end && span.start <= *time + HAND_OVER_TIME;

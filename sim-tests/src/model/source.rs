@@ -1,6 +1,7 @@
 //! The documents that simulated clients write.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +14,7 @@ pub const CONTESTED: &str = "contested";
 
 /// A document's content. Its `token` tells which write made it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Source(pub BTreeMap<String, Field>);
+pub struct Source(pub Arc<BTreeMap<String, Field>>);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(untagged)]
@@ -42,8 +43,12 @@ impl Source {
     }
 
     pub fn with(mut self, name: &str, field: Field) -> Source {
-        self.0.insert(name.to_owned(), field);
+        Arc::make_mut(&mut self.0).insert(name.to_owned(), field);
         self
+    }
+
+    pub fn updated_by(&self, fields: &Source) -> Source {
+        fields.0.iter().fold(self.clone(), |source, (name, field)| source.with(name, field.clone()))
     }
 
     pub fn number(&self, name: &str) -> Option<usize> {

@@ -226,3 +226,14 @@ fn a_lone_copy_gives_a_write_a_second_stamp_only_if_it_is_reopened_meanwhile() {
     assert_eq!(story(5).verdict(&crash(4)), "fine");
     assert_eq!(story(7).verdict(&crash(4)), "ACKED");
 }
+
+#[test]
+fn many_writes_without_an_answer_do_not_exhaust_the_search() {
+    let unanswered = || {
+        (2..40).fold(Story::new(), |story, token| story.index(span(2, 3), token, Answer::Unknown))
+    };
+    let next = |version| unanswered().index(span(4, 4), 99, acknowledged(version));
+    assert_eq!(next(2).verdict(&crash(2)), "fine");
+    assert_eq!(next(3).verdict(&crash(2)), "fine");
+    assert_eq!(unanswered().get(4, 2).verdict(&crash(2)), "fine");
+}

@@ -69,11 +69,11 @@ impl Monitor {
         if *states.entry(version).or_insert(digest) != digest {
             return Err(format!("META: two states were committed as version {version}"));
         }
-        for ShardOutline { name, in_sync, syncs_each_write } in outlines {
+        for ShardOutline { name, in_sync, syncs_each_write } in
+            outlines.into_iter().filter(|_| is_news)
+        {
             let shard = self.shards.entry(name.clone()).or_default();
-            if is_news {
-                shard.configure(in_sync, syncs_each_write).map_err(|it| about(&name, it))?;
-            }
+            shard.configure(in_sync, syncs_each_write).map_err(|it| about(&name, it))?;
         }
         Ok(())
     }

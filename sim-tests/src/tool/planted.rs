@@ -112,10 +112,12 @@ impl Scratch {
         let seeds = format!("{from}..{}", from.saturating_add(give_up_after));
         let campaign = output(
             Command::new(env!("CARGO"))
-                .current_dir(&self.0)
+                .current_dir(self.0.join("sim-tests"))
                 // In the real build's folder, cargo would later take the bug for that build.
                 .env("CARGO_TARGET_DIR", self.0.with_file_name("planted-build"))
-                .args(["--quiet", "sim", "campaign", "--fail-fast", "--seeds", &seeds]),
+                // Most bugs take a few seeds, so the build that is quick to make is the better one.
+                .args(["run", "--quiet", "--profile", "test", "--"])
+                .args(["campaign", "--fail-fast", "--seeds", &seeds]),
         )?;
         succeed(git_apply(&self.0).arg("--reverse").arg(patch))?;
 

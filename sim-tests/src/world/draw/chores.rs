@@ -27,7 +27,7 @@ impl<'a> Chores<'a> {
     pub fn draw(lasting: &'a [Index], nodes: usize, settings: &'a Settings) -> Chores<'a> {
         use Kind::*;
         let mut kinds = dice::subset(&[Setting, Replicas, Field]);
-        if dice::one_in(3) {
+        if dice::one_in(4) {
             kinds.extend([Scratch, Scratch]);
         }
         if nodes > 1 {

@@ -24,7 +24,7 @@ impl Plan {
         dice::seed(seed);
         let nodes = nodes();
         let settings = Settings::draw(count(&nodes, "data"));
-        let lasting = &[Index::Logs, Index::Events][..dice::pick(&[1, 1, 2])];
+        let lasting = &[Index::Logs, Index::Events][..dice::pick(&[1, 1, 1, 2])];
         let chores = Chores::draw(lasting, nodes.len(), &settings);
         let indices = [lasting, chores.scratch()].concat();
         let mut traffic = Traffic::draw(&indices, nodes.len(), settings.is_hectic);
@@ -69,7 +69,11 @@ fn count(nodes: &[NodePlan], role: &str) -> usize {
 
 fn nodes() -> Vec<NodePlan> {
     const BOTH: &str = "master,data";
-    let size = dice::pick(&[1, 1, 2, 3, 3, 3, 3, 3, 4, 4, 5, 5, 6, 7]);
+    // Most are small. In those a fault hits the shard that has the traffic, and a run costs less.
+    let size = match dice::one_in(8) {
+        true => dice::pick(&[5, 5, 6, 7]),
+        false => dice::pick(&[1, 1, 2, 2, 3, 3, 3, 3, 3, 4]),
+    };
     let roles: &[&str] = match dice::one_in(2) {
         true => &[BOTH],
         false => &[BOTH, BOTH, "data", "data", "master", "master,voting_only,data", ""],
@@ -84,9 +88,10 @@ fn nodes() -> Vec<NodePlan> {
 
     let mut nodes = vec![node(BOTH, false)];
     while nodes.len() < size {
-        let may_be_spare = nodes.len() >= 3 && count(&nodes, "data") >= 2;
+        let odds = if nodes.len() >= 3 { 2 } else { 8 };
+        let is_first_spare = count(&nodes, "data") >= 2 && dice::one_in(odds);
         let follows_a_spare = nodes.iter().any(|node| node.is_spare);
-        nodes.push(match follows_a_spare || (may_be_spare && dice::one_in(4)) {
+        nodes.push(match follows_a_spare || is_first_spare {
             // Fewer than three voters can't let one of them go.
             true if count(&nodes, "master") < 3 => node("data", true),
             true => node(dice::pick(&[BOTH, "data"]), true),

@@ -17,7 +17,7 @@ const REPLICAS: &str = "index.number_of_replicas";
 
 impl Settings {
     pub fn draw(data_nodes: usize) -> Settings {
-        let is_hectic = dice::one_in(4);
+        let is_hectic = dice::one_in(5);
         let replicas = match data_nodes {
             _ if dice::one_in(8) => vec!["0", "0", "1"],
             1 => vec!["0", "1"],
@@ -49,7 +49,7 @@ impl Settings {
 
     pub fn for_index(&self) -> Value {
         let mut settings = json!({
-            "index.number_of_shards": dice::pick(&["1", "1", "2", "3"]),
+            "index.number_of_shards": dice::pick(&["1", "1", "1", "1", "2", "2", "3"]),
             "index.translog.sync_interval": dice::pick(&["100ms", "2s"]),
         });
         for (name, values) in &self.dynamic {
