@@ -45,7 +45,8 @@ impl Cluster {
     pub fn break_disk(&self, machine: &Machine, fault: DiskFault) {
         machine.suffers(format_args!("has a broken disk: {fault:?}"));
         // A node that can't store the cluster state hears of no change.
-        let is_deaf = !matches!(fault, DiskFault::CrashAfter { .. });
+        let is_deaf =
+            !matches!(fault, DiskFault::CrashAfter { .. } | DiskFault::CrashAfterNames { .. });
         self.open_outage(|outage| {
             outage.may_lose_unsynced = true;
             if is_deaf {

@@ -33,6 +33,9 @@ pub enum Crash {
 pub enum DiskFault {
     /// The machine crashes in place of a call, after this many others.
     CrashAfter { calls: usize, crash: Crash },
+    /// The machine crashes within a few calls of a rename or removal, after this many others.
+    /// Those are where an order matters most, and few among the appends.
+    CrashAfterNames { changes: usize, crash: Crash },
     /// Any call may fail. A write that fails has written a part of its bytes.
     Errors { one_in: usize },
     /// A file's sync may fail, and lose for good what it should have saved.

@@ -8,6 +8,7 @@ use std::sync::MutexGuard;
 use bytes::Bytes;
 use keelson::{Disk, DiskFile, DiskLock};
 
+use super::tree::Tree;
 use super::{DiskFault, SimDisk, State};
 use crate::harness::trace;
 use crate::{dice, host};
@@ -58,6 +59,17 @@ impl Mount {
 impl State {
     fn errs(&self) -> bool {
         matches!(self.fault, Some(DiskFault::Errors { one_in }) if dice::one_in(one_in))
+    }
+
+    fn changing_a_name(&mut self) -> &mut Tree {
+        match &mut self.fault {
+            &mut Some(DiskFault::CrashAfterNames { changes: 0, crash }) => {
+                self.fault = Some(DiskFault::CrashAfter { calls: dice::between(0..=2), crash });
+            }
+            Some(DiskFault::CrashAfterNames { changes, .. }) => *changes -= 1,
+            _ => {}
+        }
+        &mut self.tree
     }
 
     fn free_bytes(&self) -> usize {
@@ -140,11 +152,11 @@ impl Disk for Mount {
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        self.call(&format!("rename {from:?} to"), to)?.tree.rename(from, to)
+        self.call(&format!("rename {from:?} to"), to)?.changing_a_name().rename(from, to)
     }
 
     fn remove_file(&self, path: &Path) -> io::Result<()> {
-        self.call("remove", path)?.tree.remove_file(path)
+        self.call("remove", path)?.changing_a_name().remove_file(path)
     }
 
     fn create_folder(&self, path: &Path) -> io::Result<()> {

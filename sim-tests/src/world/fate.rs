@@ -83,6 +83,10 @@ impl World<'_> {
                 self.break_disk(victim, DiskFault::CrashAfter { calls, crash }).await;
                 "crash at a disk call"
             }
+            Fault::CrashAfterNames { changes, crash } => {
+                self.break_disk(victim, DiskFault::CrashAfterNames { changes, crash }).await;
+                "crash after a rename or removal"
+            }
             Fault::DiskErrors { one_in } => {
                 self.break_disk(victim, DiskFault::Errors { one_in }).await;
                 "disk errors"

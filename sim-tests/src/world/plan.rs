@@ -179,6 +179,10 @@ pub enum Fault {
         calls: usize,
         crash: Crash,
     },
+    CrashAfterNames {
+        changes: usize,
+        crash: Crash,
+    },
     DiskErrors {
         one_in: usize,
     },

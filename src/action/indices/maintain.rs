@@ -14,14 +14,15 @@ use crate::action::copies::{self, CopyAddress, NEWS_PATIENCE};
 use crate::action::{Access, Action, Context};
 use crate::cluster::{ClusterState, IndexExpression, IndexState, ShardCopy, ShardRouting};
 use crate::error::{Error, ErrorKind, Result};
-use crate::platform::clock;
+use crate::platform::clock::{self, Instant};
 use crate::shard::ForceMerge;
 use crate::transport::{NodeId, Request};
 
 /// How long to wait for primaries that are being created or recovered.
 const OPENING_TIMEOUT: Duration = Duration::from_secs(30);
-/// How long a refresh waits for the replicas that do not count yet.
+/// How long to wait for a replica that is reopening, and a refresh for those that do not count yet.
 const RECOVERING_TIMEOUT: Duration = Duration::from_secs(5);
+const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) enum Maintenance {
@@ -99,7 +100,7 @@ fn still_present<'a>(
     indices.iter().filter_map(|old| state.indices.get(&old.name).filter(|new| new.uuid == old.uuid))
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct MaintainCopy {
     copy: CopyAddress,
     work: Maintenance,
@@ -113,19 +114,29 @@ impl MaintainCopy {
         index: &IndexState,
         node: &NodeId,
     ) -> Option<Result<()>> {
-        let (copy, number) = (self.copy.clone(), self.copy.shard.number);
-        let Err(error) = context.cluster.call(node, self).await else {
-            return Some(Ok(()));
-        };
-        let is_replaced = |state: &Arc<ClusterState>| {
-            let shard = copies::routing(state, index, number);
-            match shard.filter(|_| error.may_pass()) {
-                Some(shard) if copy.is_among(shard) => None,
-                shard => Some(shard.is_some_and(|shard| shard.active_primary().is_some())),
+        let number = self.copy.shard.number;
+        let mut first_failure = None;
+        loop {
+            let Err(error) = context.cluster.call(node, self.clone()).await else {
+                return Some(Ok(()));
+            };
+            let is_replaced = |state: &Arc<ClusterState>| {
+                let shard = copies::routing(state, index, number);
+                match shard.filter(|_| error.may_pass()) {
+                    Some(shard) if self.copy.is_among(shard) => None,
+                    shard => Some(shard.is_some_and(|shard| shard.active_primary().is_some())),
+                }
+            };
+            // A replica closes for a moment to drop what its new primary lacks, and stays in place.
+            let may_reopen = error.kind() == ErrorKind::ShardUnavailable
+                && first_failure.get_or_insert_with(Instant::now).elapsed() < RECOVERING_TIMEOUT;
+            let patience = if may_reopen { RETRY_PAUSE } else { NEWS_PATIENCE };
+            match context.cluster.wait_for(patience, is_replaced).await {
+                Some(true) => return None,
+                None if may_reopen => {}
+                _ => return Some(Err(error.in_shard(&index.name, number))),
             }
-        };
-        let is_replaced = context.cluster.wait_for(NEWS_PATIENCE, is_replaced).await == Some(true);
-        (!is_replaced).then(|| Err(error.in_shard(&index.name, number)))
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use crate::world::plan::{Action, Blow, Fault, Shape, Step, Victim};
 
 type Draw = fn() -> Fault;
 
-const OF_A_MACHINE: [Draw; 12] = [
+const OF_A_MACHINE: [Draw; 14] = [
     || Fault::Stop,
     || Fault::Crash(Crash::Kill),
     || Fault::Crash(Crash::PowerCut),
@@ -18,6 +18,8 @@ const OF_A_MACHINE: [Draw; 12] = [
     || Fault::Pause,
     || Fault::CrashAtDiskCall { calls: up_to(&[8, 80]), crash: Crash::Kill },
     || Fault::CrashAtDiskCall { calls: up_to(&[8, 80]), crash: Crash::PowerCut },
+    || Fault::CrashAfterNames { changes: up_to(&[1, 6]), crash: Crash::Kill },
+    || Fault::CrashAfterNames { changes: up_to(&[1, 6]), crash: Crash::PowerCut },
     || Fault::DiskErrors { one_in: dice::pick(&[1, 4, 16]) },
     || Fault::FailedSyncs { one_in: dice::pick(&[1, 4, 16]) },
     || Fault::DiskFull { room: up_to(&[4000]) },
@@ -102,6 +104,15 @@ impl Blows {
     }
 
     fn blow(&self) -> Blow {
+        let fault = dice::pick(&self.faults)();
+        if matches!(fault, Fault::CrashAfterNames { .. }) && dice::one_in(2) {
+            return Blow {
+                moment: Some(Moment::Flush),
+                after_ms: 0,
+                victim: Victim::AtTheMoment,
+                fault,
+            };
+        }
         let is_aimed = !self.moments.is_empty() && dice::one_in(3);
         let any = Victim::Node(dice::below(self.nodes));
         let victim = match is_aimed && !dice::one_in(3) {
@@ -109,11 +120,6 @@ impl Blows {
             false => dice::pick(&[any, any, Victim::Master, Victim::NewestPrimary]),
         };
         let moment = is_aimed.then(|| dice::pick(&self.moments));
-        Blow {
-            moment,
-            after_ms: up_to(&[0, 10, 60]) as u64,
-            victim,
-            fault: dice::pick(&self.faults)(),
-        }
+        Blow { moment, after_ms: up_to(&[0, 10, 60]) as u64, victim, fault }
     }
 }
