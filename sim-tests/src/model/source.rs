@@ -47,6 +47,11 @@ impl Source {
         self
     }
 
+    pub fn without(mut self, names: &[&str]) -> Source {
+        Arc::make_mut(&mut self.0).retain(|name, _| !names.contains(&name.as_str()));
+        self
+    }
+
     pub fn updated_by(&self, fields: &Source) -> Source {
         fields.0.iter().fold(self.clone(), |source, (name, field)| source.with(name, field.clone()))
     }

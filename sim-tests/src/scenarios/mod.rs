@@ -94,6 +94,7 @@ scenarios! {
 
     moves::relocation_handoff_skew,
     moves::crossed_relocations_deadlock,
+    moves::flush_meets_a_reopening_replica,
     moves::recovery_never_finishes,
     moves::in_sync_trim_drops_only_copy,
     moves::silent_partial_search,

@@ -54,6 +54,48 @@ pub async fn crossed_relocations_deadlock() {
     client.audit().await;
 }
 
+/// A primary moves while a replica has a write that the new one lacks. The replica closes to drop
+/// it. Nothing is wrong, so a flush or a refresh must not report that copy as failed.
+pub async fn flush_meets_a_reopening_replica() {
+    let cluster = Cluster::start(3).await;
+    let client = Client::new(&cluster);
+    let [mut primary, replica] = create_logs(&cluster, &client).await;
+
+    let busy = Cell::new(true);
+    let writer = async |id: usize| {
+        while busy.get() {
+            index_acknowledged(&client, id).await;
+        }
+    };
+    let mover = async {
+        let has_rewound = || {
+            let rewinds = trace::logged("dropping operations that the primary lacks");
+            rewinds.iter().any(|event| event.node == replica.name)
+        };
+        for _ in 0..100 {
+            let target = cluster.all_but(&[primary, replica])[0];
+            let flush = async {
+                host::next_to_reach(Moment::HandOver).await;
+                join_all((0..8).map(async |turn| {
+                    sleep(Duration::from_millis(5 * turn)).await;
+                    client.flush("logs").await;
+                }))
+                .await;
+            };
+            futures::join!(flush, client.move_shard("logs", 0, primary, target));
+            cluster.recover().await;
+            primary = target;
+            if has_rewound() {
+                break;
+            }
+        }
+        assert_reached(has_rewound(), "the replica drops a write");
+        busy.set(false);
+    };
+    futures::join!(join_all((0..3).map(writer)), mover);
+    client.audit().await;
+}
+
 /// A copy has moved, and its old node is the last to hear of that. A write that is acknowledged
 /// meanwhile must not be missing from what that node serves (Elasticsearch #15900).
 pub async fn relocation_handoff_skew() {

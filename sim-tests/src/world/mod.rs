@@ -20,7 +20,8 @@ mod users;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use futures::future::join_all;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
 use tokio::time::sleep;
 
 use crate::client::Client;
@@ -123,7 +124,10 @@ impl World<'_> {
             }
             self.cluster.recover().await;
         };
-        futures::join!(join_all(users), operator, fate);
+        // Unlike a join, this polls only the one that was woken. Each poll of a sleep costs a timer.
+        let everyone =
+            users.map(FutureExt::boxed_local).chain([operator.boxed_local(), fate.boxed_local()]);
+        FuturesUnordered::from_iter(everyone).count().await;
         if *is_audited {
             self.client.audit().await;
         }

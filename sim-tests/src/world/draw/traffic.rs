@@ -45,6 +45,8 @@ pub struct Traffic<'a> {
     twists: Vec<Twist>,
     /// With few ids, requests race for a document. With many, segments keep live documents.
     ids: usize,
+    /// The fields that no document has. Each one with terms makes a segment dearer.
+    absent_fields: Vec<&'static str>,
     last_token: usize,
 }
 
@@ -53,8 +55,8 @@ impl<'a> Traffic<'a> {
         use {Kind as K, Twist as T};
         let upkeep = if is_hectic { 4 } else { 1 };
         let optional = [
-            (K::Bulk, 32),
-            (K::Get, 80),
+            (K::Bulk, 20),
+            (K::Get, 120),
             (K::MultiGet, 16),
             (K::Search, 32),
             (K::Scroll, 4),
@@ -62,7 +64,7 @@ impl<'a> Traffic<'a> {
             (K::Flush, upkeep),
             (K::ForceMerge, upkeep / 2),
         ];
-        let shares = dice::subset(&optional).into_iter().chain([(K::Write, 120)]);
+        let shares = dice::subset(&optional).into_iter().chain([(K::Write, 100)]);
         let twists = dice::subset(&[
             T::Create,
             T::Update,
@@ -85,6 +87,7 @@ impl<'a> Traffic<'a> {
             kinds: shares.flat_map(|(kind, share)| vec![kind; share]).collect(),
             twists,
             ids: dice::pick(&[12, 30, 80]),
+            absent_fields: ["title", "tags"].into_iter().filter(|_| dice::one_in(2)).collect(),
             last_token: 0,
         }
     }
@@ -146,7 +149,7 @@ impl<'a> Traffic<'a> {
 
     fn source(&mut self) -> Source {
         self.last_token += 1;
-        let mut source = Source::random(self.last_token);
+        let mut source = Source::random(self.last_token).without(&self.absent_fields);
         if self.takes(Twist::DynamicField, 32) {
             source = source.with(&Source::dynamic_field(), Source::random_number());
         }
