@@ -14,13 +14,19 @@ jobs:
     timeout-minutes: 180
     steps:
       - uses: actions/checkout@v4
-      - run: ci/replay
       - run: ci/chaos 120 target/chaos
       - if: always()
         uses: actions/upload-artifact@v4
         with:
           name: chaos
           path: target/chaos
+
+  replay:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - run: ci/replay
 
   planted:
     runs-on: ubuntu-latest

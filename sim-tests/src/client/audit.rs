@@ -10,7 +10,7 @@ use super::{Client, is_due_to_a_dropped_connection, list, text};
 use crate::cluster::Request;
 use crate::dice;
 use crate::harness::trace;
-use crate::model::{Query, SCRATCH, SETTLE};
+use crate::model::{CONTESTED, Query, SCRATCH, SETTLE};
 
 impl Client<'_> {
     /// Ends all faults first. No other request may be in flight.
@@ -66,6 +66,10 @@ impl Client<'_> {
         let described = &self.expect_ok(request).await[index];
         for (name, value) in settings.as_object().expect("settings are an object") {
             assert_eq!(&described["settings"][name], value, "META: [{name}] of [{index}]");
+        }
+        if index != SCRATCH && self.history.borrow().has_refusal(index) {
+            let contested = &described["mappings"]["properties"][CONTESTED]["type"];
+            assert_eq!(contested, "long", "META: [{index}] has refused a word for [{CONTESTED}]");
         }
         let added = self.added_fields.borrow();
         let added = added.iter().filter(|(of, _)| *of == index).map(|(_, name)| name);

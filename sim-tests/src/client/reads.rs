@@ -68,6 +68,7 @@ impl Client<'_> {
         let sort = dice::pick(&["_doc", "_score"]);
         let body = json!({"query": query.to_json(), "size": dice::between(2..=12), "sort": [sort]});
         let request = Request::new("POST", format!("/{index}/_search?scroll=5m")).body(body);
+        trace::count("scroll: begun");
         let Some((span, mut page)) = self.ask(index, request).await else {
             return;
         };
@@ -92,7 +93,8 @@ impl Client<'_> {
             assert_eq!(total, hits.len(), "HONEST: a scroll of [{index}] returned {hits:?}");
             trace::count("search: scrolled to the end");
             let body = json!({"scroll_id": page.body["_scroll_id"]});
-            self.ask(index, Request::new("DELETE", "/_search/scroll").body(body)).await;
+            let cleared = self.ask(index, Request::new("DELETE", "/_search/scroll").body(body));
+            cleared.await.inspect(|_| trace::count("scroll: cleared"));
         }
         self.history.borrow_mut().searched(span, Search { index, query, hits, complete });
     }

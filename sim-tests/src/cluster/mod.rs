@@ -154,10 +154,12 @@ impl Cluster {
                 self.heal(&all).await;
             }
             self.network.wait_until_delivered().await;
-            let Err(health) = self.wait_until_healthy().await else {
+            let health = self.wait_until_healthy().await;
+            let complaint = health.as_ref().err().map_or("only now it is whole", String::as_str);
+            assert!(trace::now() < deadline, "LIVE: the cluster does not come back: {complaint}");
+            if health.is_ok() {
                 break;
-            };
-            assert!(trace::now() < deadline, "LIVE: the cluster does not come back: {health}");
+            }
             sleep(Duration::from_secs(1)).await;
         }
         if let Some(outage) = self.outages.borrow_mut().last_mut() {
@@ -182,6 +184,7 @@ impl Cluster {
             for machine in &members {
                 match machine.send(&request).await {
                     Ok(Response { status: 200, .. }) => {}
+                    Ok(Response { body, .. }) => return Err(format!("{}: {body}", machine.name)),
                     unhealthy => return Err(format!("{}: {unhealthy:?}", machine.name)),
                 }
             }

@@ -37,6 +37,7 @@ impl Mount {
                 state.fault = None;
                 drop(state);
                 trace::count(&format!("disk: {crash:?} at a call"));
+                trace::count_fault("crash at a disk call");
                 self.disk.crash(crash);
                 return Err(dead());
             }

@@ -15,6 +15,9 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::{Failure, Watch};
 use crate::model::Span;
 
+/// Begins the count of each kind of fault.
+pub const FAULT: &str = "fault: ";
+
 /// How often each named event happened.
 pub type Counts = BTreeMap<String, u64>;
 
@@ -177,6 +180,11 @@ pub fn count(event: &str) {
         Some(times) => *times += 1,
         None => _ = run.report.counts.insert(event.to_owned(), 1),
     });
+}
+
+/// Counts a fault that has struck.
+pub fn count_fault(kind: &str) {
+    count(&format!("{FAULT}{kind}"));
 }
 
 /// How often `event` has been counted so far.

@@ -156,6 +156,11 @@ impl History {
         writes.filter_map(|write| write.id.as_ref()).chain(gets).chain(hits).collect()
     }
 
+    /// Whether a document was refused for not fitting the mapping of `index`.
+    pub fn has_refusal(&self, index: &str) -> bool {
+        self.writes.iter().any(|it| it.write.index == index && it.answer == Answer::Invalid)
+    }
+
     fn hits(&self, index: &str) -> impl Iterator<Item = (&String, &Source)> {
         self.searches.iter().filter(move |(_, it)| it.index == index).flat_map(|(_, it)| &it.hits)
     }

@@ -143,6 +143,7 @@ pub async fn second_failover_during_resync() {
     sleep(Duration::from_secs(5)).await;
     client.through(ahead).read_everything("logs").await;
     client.audit().await;
+    assert_logged(behind, "promoting a replica");
 }
 
 /// A replica's disk fails on the first operation from its new primary. If that were ignored, later

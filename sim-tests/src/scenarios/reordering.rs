@@ -97,8 +97,9 @@ pub async fn tombstone_expires_on_one_copy() {
     client.audit().await;
 }
 
-/// A write of a primary that has been replaced reaches a replica late, after a newer one and a
-/// refresh. It must not overwrite the newer (Elasticsearch #158870).
+/// A primary that has been replaced comes back with an old write, after a newer one and a refresh.
+/// It must not overwrite the newer (Elasticsearch #158870). Replicas ask only their own primary, so
+/// the old write can't reach them: it must be dropped where it is.
 pub async fn stale_write_after_refresh() {
     let cluster = master_and_data_nodes(3).await;
     let client = Client::new(&cluster);

@@ -7,8 +7,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::{say, verdict};
+use crate::harness::trace::FAULT;
 use crate::harness::{Counts, Failure, Report};
-use crate::world::{FAULT, OPERATION, branches};
+use crate::world::{OPERATION, branches};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(10);
 

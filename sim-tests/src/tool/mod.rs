@@ -152,7 +152,7 @@ fn run(RunArguments { choice, scenario, log, log_disk, report: page }: RunArgume
     let watch = Watch { log: log || log_disk, disk: log_disk, timeline: page.is_some() };
     if let Some(page) = &page {
         // Better now than after the run.
-        fs::write(page, "").map_err(about(page))?;
+        fs::File::options().create(true).append(true).open(page).map_err(about(page))?;
     }
     let (seed, report) = match choice.seed {
         Some(seed) => (seed, run_seed(scenario.as_deref(), seed, watch)),
@@ -218,16 +218,19 @@ fn shrink(ShrinkArguments { choice, minutes }: ShrinkArguments) -> Outcome {
     let broken_by = |plan: &Plan| plan.run(Watch::default()).failure.map(|it| it.invariant);
     let invariant =
         broken_by(&plan).ok_or("this world breaks nothing, so there is nothing to shrink")?;
-    let name = format!("{}-{}.json", invariant.to_lowercase(), plan.seed);
+    let file =
+        regressions::folder().join(format!("{}-{}.json", invariant.to_lowercase(), plan.seed));
+    let save = |plan: &Plan| regressions::save(plan, &file).map_err(about(&file));
+    save(&plan)?;
     let smallest = world::shrink(plan, minutes, |plan| {
         let fails = broken_by(plan) == Some(invariant);
-        if fails {
+        // So that an interruption loses nothing.
+        if fails && save(plan).is_ok() {
             eprintln!("{} parts still break {invariant}", plan.parts());
         }
         fails
     });
-    let file = regressions::folder().join(name);
-    regressions::save(&smallest, &file).map_err(about(&file))?;
+    save(&smallest)?;
     say(format_args!("Saved. Replay it with:\n    cargo sim run --log --plan {}", file.display()));
     Ok(true)
 }

@@ -39,6 +39,10 @@ pub fn page(verdict: &str, report: &Report) -> String {
     let end = report.failure.as_ref().map_or(report.duration, |failure| failure.time);
     let blamed = events.iter().find(|event| event.kind == Kind::Blamed);
     let focus = blamed.map_or(end, |event| event.span.end.min(end));
+    // A cluster that is stuck is found out minutes after what brought it about.
+    let is_cause = |event: &&Event| matches!(event.kind, Kind::Fault | Kind::Repair);
+    let last_cause = events.iter().rfind(is_cause).map(|event| event.span.start);
+    let distant_cause = last_cause.filter(|time| *time + CLOSE_UP < focus);
     let kinds = BTreeSet::from_iter(events.iter().map(|event| event.kind));
     let page = html! {
         (DOCTYPE)
@@ -57,6 +61,10 @@ pub fn page(verdict: &str, report: &Report) -> String {
                 span { "Times are simulated seconds. Point at a mark to read it." }
             }
             @if report.failure.is_some() {
+                @if let Some(time) = distant_cause {
+                    h2 { "Around the last fault or repair" }
+                    (chart(events, time.saturating_sub(CLOSE_UP)..time + CLOSE_UP / 2))
+                }
                 h2 { "Up to the failure" }
                 (chart(events, focus.saturating_sub(CLOSE_UP)..focus + CLOSE_UP / 16))
             }

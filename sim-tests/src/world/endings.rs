@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
+use super::World;
 use super::plan::{Ending, Fault};
-use super::{World, count_fault};
 use crate::cluster::{Layout, Machine, Request};
-use crate::harness::trace;
+use crate::harness::trace::{self, count_fault};
 use crate::model::SCRATCH;
 
 /// Longer than any index waits for a node to come back.

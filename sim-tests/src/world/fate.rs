@@ -5,10 +5,10 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 use super::plan::{Blow, Fault, Shape, Victim};
-use super::{World, count_fault, nth};
+use super::{World, nth};
 use crate::cluster::Machine;
 use crate::disk::{Crash, DiskFault};
-use crate::harness::trace;
+use crate::harness::trace::{self, count_fault};
 use crate::host::{self, Cut};
 
 /// How long a blow waits for its moment.
@@ -79,13 +79,14 @@ impl World<'_> {
                 "pause"
             }
 
+            // The disk counts these two, if it gets that far.
             Fault::CrashAtDiskCall { calls, crash } => {
                 self.break_disk(victim, DiskFault::CrashAfter { calls, crash }).await;
-                "crash at a disk call"
+                return None;
             }
             Fault::CrashAfterNames { changes, crash } => {
                 self.break_disk(victim, DiskFault::CrashAfterNames { changes, crash }).await;
-                "crash after a rename or removal"
+                return None;
             }
             Fault::DiskErrors { one_in } => {
                 self.break_disk(victim, DiskFault::Errors { one_in }).await;

@@ -45,12 +45,15 @@ impl World<'_> {
             self.cluster.outages().iter().any(|it| it.cut_off_from.is_some())
                 || !trace::logged("dropping a connection on purpose").is_empty();
         // Scrolls that a fault has interrupted are the client's to close.
+        let has_left_a_scroll = trace::counted("scroll: cleared") < trace::counted("scroll: begun");
         self.eventually(if may_have_lost_a_message { EXPIRY } else { PATIENCE }, async |machine| {
             let (open, said_at) = machine.host(|host| host.search_contexts);
             if open == 0 && trace::now() - said_at < Duration::from_secs(6) {
                 return Ok(());
             }
-            _ = machine.send(&Request::new("DELETE", "/_search/scroll/_all")).await;
+            if has_left_a_scroll {
+                _ = machine.send(&Request::new("DELETE", "/_search/scroll/_all")).await;
+            }
             Err(format!("{open} search contexts stay open"))
         })
         .await;

@@ -7,6 +7,7 @@ pub mod branches;
 mod draw;
 mod endings;
 mod fate;
+mod flaws;
 mod leaks;
 mod openings;
 mod operator;
@@ -34,8 +35,6 @@ pub use shrink::shrink;
 
 /// Counted for each request of a user. A bulk request is one, and so is a whole scroll.
 pub const OPERATION: &str = "client operation";
-/// Begins the count of each kind of fault.
-pub const FAULT: &str = "fault: ";
 
 struct World<'a> {
     cluster: &'a Cluster,
@@ -132,10 +131,6 @@ impl World<'_> {
             self.client.audit().await;
         }
     }
-}
-
-fn count_fault(kind: &str) {
-    trace::count(&format!("{FAULT}{kind}"));
 }
 
 /// For the nodes that a plan names by number, of which some may be away.

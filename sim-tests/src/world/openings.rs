@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use super::plan::{Fault, Opening};
-use super::{World, count_fault, nth};
+use super::{World, nth};
 use crate::client::WriteOptions;
 use crate::cluster::{Machine, names};
 use crate::dice;
-use crate::harness::trace;
+use crate::harness::trace::{self, count_fault};
 use crate::model::{Answer, Change, Write};
 
 /// For a majority that has been healed to take writes again.
@@ -130,10 +130,10 @@ impl<'a> World<'a> {
                 ..Write::new(index, "", Change::Index(client.new_source()))
             });
             let answers = client.bulk(writes.collect(), WriteOptions::default()).await;
+            assert!(trace::now() < deadline, "LIVE: no writes succeed without {}", names(lost));
             if !answers.contains(&Answer::Unknown) {
                 return trace::count("a majority went on alone");
             }
-            assert!(trace::now() < deadline, "LIVE: no writes succeed without {}", names(lost));
             sleep(Duration::from_secs(1)).await;
         }
     }

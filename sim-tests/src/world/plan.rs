@@ -11,6 +11,7 @@ use crate::host::{Clock, Cut};
 use crate::model::{Change, Query, SCRATCH};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Plan {
     /// Decides what the plan leaves open: the order of tasks, latencies, what a power cut tears.
     pub seed: u64,
@@ -24,6 +25,7 @@ pub struct Plan {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct NodePlan {
     pub roles: String,
     pub clock: Clock,
@@ -50,6 +52,7 @@ impl Index {
 
 /// Begins with a cluster that is whole, and ends once it is whole again.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Round {
     pub opening: Option<Opening>,
     /// The last round is audited anyway. A later one may rebuild a copy that had gone astray.
@@ -73,6 +76,7 @@ pub enum Opening {
 
 /// Each user, the operator and fate take their steps in turn, and none before its time.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Step {
     /// Since the round began.
     pub at_ms: u64,
@@ -100,6 +104,7 @@ pub enum Operation {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Edit {
     pub index: Index,
     pub id: Option<String>,
@@ -147,6 +152,7 @@ pub enum Chore {
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Blow {
     /// Waits a while for some node to get there, and strikes anyway if none does.
     pub moment: Option<Moment>,

@@ -11,10 +11,13 @@ pub fn folder() -> PathBuf {
 }
 
 pub fn load(file: &Path) -> io::Result<Plan> {
-    Ok(serde_json::from_slice(&fs::read(file)?)?)
+    let plan: Plan =
+        serde_json::from_str(fs::read_to_string(file)?.trim_start_matches('\u{feff}'))?;
+    plan.flaw().map_or(Ok(plan), |flaw| Err(io::Error::other(flaw)))
 }
 
 pub fn save(plan: &Plan, file: &Path) -> io::Result<()> {
     let a_step_on_each_line = serde_json::to_string(plan)?.replace(r#"{"at_ms""#, "\n{\"at_ms\"");
+    file.parent().map_or(Ok(()), fs::create_dir_all)?;
     fs::write(file, a_step_on_each_line + "\n")
 }
