@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use super::classes::{Class, class_of};
 
-const MAX_WORD_UNITS: usize = 255;
+pub(super) const MAX_WORD_UNITS: usize = 255;
 
 const ZERO_WIDTH_JOINER: char = '\u{200d}';
 const AS_TEXT: char = '\u{fe0e}';
@@ -43,7 +43,8 @@ const BYTES: [Byte; 256] = {
 };
 
 /// The bytes of the first word at or after `from`.
-pub(super) fn next_word(text: &str, mut from: usize) -> Option<Range<usize>> {
+#[inline]
+pub(super) fn next_word(text: &str, mut from: usize, max_units: usize) -> Option<Range<usize>> {
     let bytes = text.as_bytes();
     let kind_at = |at: usize| bytes.get(at).map(|byte| BYTES[usize::from(*byte)]);
     loop {
@@ -51,7 +52,7 @@ pub(super) fn next_word(text: &str, mut from: usize) -> Option<Range<usize>> {
             from += 1;
         }
         let mut end = from;
-        while kind_at(end) == Some(Byte::Alphanumeric) && end - from < MAX_WORD_UNITS {
+        while kind_at(end) == Some(Byte::Alphanumeric) && end - from < max_units {
             end += 1;
         }
         let has_ended = match kind_at(end) {
@@ -62,7 +63,7 @@ pub(super) fn next_word(text: &str, mut from: usize) -> Option<Range<usize>> {
         if has_ended {
             return Some(from..end);
         }
-        match word_length(&text[from..]) {
+        match word_length(&text[from..], max_units) {
             Some(length) => return Some(from..from + length),
             None => from = text.ceil_char_boundary(from + 1),
         }
@@ -70,8 +71,8 @@ pub(super) fn next_word(text: &str, mut from: usize) -> Option<Range<usize>> {
 }
 
 /// The bytes in the longest word that `text` starts with, by the full rules.
-fn word_length(text: &str) -> Option<usize> {
-    let start = Cursor { rest: text, room: MAX_WORD_UNITS };
+fn word_length(text: &str, max_units: usize) -> Option<usize> {
+    let start = Cursor { rest: text, room: max_units };
     let (first, class) = start.peek()?;
     let end = match class {
         Class::Letter | Class::HebrewLetter | Class::Digit | Class::Katakana | Class::Connector => {
@@ -213,15 +214,17 @@ mod tests {
     use super::*;
 
     fn words(text: &str) -> Vec<&str> {
-        std::iter::successors(next_word(text, 0), |word| next_word(text, word.end))
-            .map(|word| &text[word])
-            .collect()
+        std::iter::successors(next_word(text, 0, MAX_WORD_UNITS), |word| {
+            next_word(text, word.end, MAX_WORD_UNITS)
+        })
+        .map(|word| &text[word])
+        .collect()
     }
 
     fn words_by_the_full_rules(mut text: &str) -> Vec<&str> {
         let mut words = Vec::new();
         while let Some(first) = text.chars().next() {
-            let length = word_length(text);
+            let length = word_length(text, MAX_WORD_UNITS);
             words.extend(length.map(|length| &text[..length]));
             text = &text[length.unwrap_or(first.len_utf8())..];
         }
