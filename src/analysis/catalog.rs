@@ -1,6 +1,7 @@
 //! The analyzers of an index: those that its settings define, and then those that are built in.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -37,7 +38,7 @@ pub(crate) struct Recipe {
 }
 
 /// The object `index.analysis`.
-#[derive(Default, Deserialize)]
+#[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Definitions {
     analyzer: Map<String, Value>,
@@ -53,6 +54,18 @@ pub(crate) struct Catalog {
     limits: Limits,
     analyzers: BTreeMap<String, Arc<Analyzer>>,
     normalizers: BTreeMap<String, Arc<Analyzer>>,
+}
+
+impl PartialEq for Catalog {
+    fn eq(&self, other: &Catalog) -> bool {
+        self.definitions == other.definitions
+    }
+}
+
+impl fmt::Debug for Catalog {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.definitions.fmt(formatter)
+    }
 }
 
 impl Catalog {
@@ -75,6 +88,12 @@ impl Catalog {
 
     pub fn defines(&self, analyzer: &str) -> bool {
         self.analyzers.contains_key(analyzer)
+    }
+
+    /// Whether the index puts the analyzer together from components.
+    pub fn is_custom(&self, analyzer: &str) -> bool {
+        let definition = self.definitions.analyzer.get(analyzer);
+        definition.is_some_and(|it| it.get("type").is_none_or(|kind| kind == "custom"))
     }
 
     pub fn analyzer(&self, name: &str) -> Result<Arc<Analyzer>> {

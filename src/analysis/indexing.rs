@@ -1,9 +1,15 @@
-//! The standard analyzer once more, as a tantivy tokenizer that allocates nothing.
+//! How text reaches tantivy: through one tokenizer that allocates nothing.
+//!
+//! A value's first character says what follows. It is either plain text, for the standard analyzer
+//! once more, or the [`TermList`] that another analyzer made when the document was parsed.
 
 use tantivy::tokenizer::{RawTokenizer, Token, TokenStream, Tokenizer, TokenizerManager};
 
-use super::POSITION_GAP;
 use super::words::{MAX_WORD_UNITS, next_word};
+use super::{POSITION_GAP, TermList};
+
+pub(crate) const PLAIN_TEXT: char = 't';
+pub(crate) const TERM_LIST: char = 'l';
 
 /// For tantivy to index with: `standard`, and `raw`, which keeps a value whole.
 pub(crate) fn tokenizers() -> TokenizerManager {
@@ -21,6 +27,7 @@ pub(super) struct StandardTokenizer {
 
 pub(super) struct StandardTokens<'a> {
     text: &'a str,
+    is_term_list: bool,
     token: &'a mut Token,
 }
 
@@ -32,13 +39,20 @@ impl Tokenizer for StandardTokenizer {
         // tantivy starts a field's next value one position past the end of its last token, and
         // uses a token's length for nothing else.
         self.token.position_length = POSITION_GAP;
-        StandardTokens { text, token: &mut self.token }
+        let is_term_list = text.starts_with(TERM_LIST);
+        StandardTokens { text: &text[1..], is_term_list, token: &mut self.token }
     }
 }
 
 impl TokenStream for StandardTokens<'_> {
     fn advance(&mut self) -> bool {
         let token = &mut *self.token;
+        if self.is_term_list {
+            let Some((position, term)) = TermList::take_first(&mut self.text) else { return false };
+            token.position = position;
+            term.clone_into(&mut token.text);
+            return true;
+        }
         let Some(range) = next_word(self.text, token.offset_to, MAX_WORD_UNITS) else {
             return false;
         };
@@ -77,7 +91,7 @@ mod tests {
         fn it_agrees_with_the_analyzer_that_queries_use(text in r"[a-zA-Z0-9 .,'_İΣ東タ😀]{0,40}|\PC{0,20}") {
             let mut indexed = Vec::new();
             StandardTokenizer::default()
-                .token_stream(&text)
+                .token_stream(&format!("{PLAIN_TEXT}{text}"))
                 .process(&mut |token| indexed.push((token.text.clone(), token.position as u32)));
             let tokens = Catalog::default().analyzer("standard").unwrap().tokens(&text).unwrap();
             let searched = Vec::from_iter(tokens.into_iter().map(|it| (it.text.into(), it.position)));

@@ -15,6 +15,7 @@ mod filters;
 mod indexing;
 mod options;
 mod pattern;
+mod term_list;
 #[cfg(test)]
 mod tests;
 mod token;
@@ -23,7 +24,8 @@ mod words;
 
 pub(crate) use analyzer::{Analyzer, Stage};
 pub(crate) use catalog::{Catalog, Limits, Recipe};
-pub(crate) use indexing::tokenizers;
+pub(crate) use indexing::{PLAIN_TEXT, TERM_LIST, tokenizers};
+pub(crate) use term_list::TermList;
 pub(crate) use token::{Token, Tokens};
 
 /// The empty positions between two values of a text field, which keep a phrase from spanning them.

@@ -8,7 +8,11 @@ use serde_json::{Map, Value};
 
 use crate::error::{Error, Result};
 
-/// Each option is taken once. What is left at the end is refused.
+/// Elasticsearch's options that would change the tokens of a component that lacks them here.
+const REFUSED: [&str; 2] = ["synonyms_set", "side"];
+
+/// Each option is taken once. Of those that are left at the end, Elasticsearch's own are refused,
+/// and the others are ignored, as they are there.
 pub(super) struct Options {
     /// Such as `tokenizer [my_grams]`.
     owner: String,
@@ -91,7 +95,8 @@ impl Options {
     }
 
     pub fn finish(self) -> Result<()> {
-        self.members.keys().next().map_or(Ok(()), |name| Err(self.unknown(name)))
+        let is_real = |name: &&String| name.ends_with("_path") || REFUSED.contains(&name.as_str());
+        self.members.keys().find(is_real).map_or(Ok(()), |name| Err(self.unknown(name)))
     }
 
     fn plain(&self, name: &str, value: Value) -> Result<String> {

@@ -157,7 +157,10 @@ fn bad_definitions_are_refused_by_name() {
         (json!({"analyzer": {"a": {"type": "klingon"}}}), "analyzer [klingon]"),
         (json!({"normalizer": {"n": {"filter": ["stop"]}}}), "may not use filter [stop]"),
         (filter(json!({"type": "phonetic"})), "filter [phonetic]"),
-        (filter(json!({"type": "stop", "words": []})), "the option [words], in filter [f]"),
+        (
+            filter(json!({"type": "stop", "stopwords_path": "a"})),
+            "the option [stopwords_path] (list the words in the settings), in filter [f]",
+        ),
         (filter(json!({"type": "synonym", "synonyms_path": "a"})), "[synonyms_path]"),
         (filter(json!({"type": "synonym", "synonyms": ["a => b => c"]})), "more than one [=>]"),
         (filter(json!({"type": "ngram", "max_gram": 3})), "[index.max_ngram_diff]"),
@@ -209,4 +212,14 @@ proptest! {
             prop_assert!(text.get(token.offsets.clone()).is_some(), "{token:?}");
         }
     }
+}
+
+#[test]
+fn word_delimiter_graph_spans_the_parts_that_it_joins() {
+    let filters = vec![json!({"type": "word_delimiter_graph", "catenate_words": true})];
+    let recipe = Recipe { tokenizer: Some(json!("whitespace")), filters, ..Recipe::default() };
+    let tokens = Catalog::default().assemble(recipe).unwrap().tokens("Neil's WiFi-5 x").unwrap();
+    let shown = tokens.into_iter().map(|it| format!("{}@{}+{}", it.text, it.position, it.length));
+    let expected = ["Neil@0+1", "WiFi@1+2", "Wi@1+1", "Fi@2+1", "5@3+1", "x@4+1"];
+    assert_eq!(Vec::from_iter(shown), expected);
 }

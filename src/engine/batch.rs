@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use super::segment::{self, Segment, Workspace};
 use super::{Operation, SeqNo};
 use crate::error::Result;
+use crate::mapping::Document;
 use crate::platform::clock::Instant;
 
 #[derive(Default)]
@@ -14,6 +15,7 @@ pub(crate) struct Batch {
     /// The place of each id's last operation.
     latest: IndexMap<CompactString, usize>,
     bytes: usize,
+    nested_rows: usize,
 }
 
 pub(super) struct Entry {
@@ -25,6 +27,7 @@ pub(super) struct Entry {
 impl Batch {
     pub(super) fn push(&mut self, operation: Operation, applied_at: Instant) {
         self.bytes += operation.size();
+        self.nested_rows += operation.document.as_ref().map_or(0, Document::nested_rows) as usize;
         if let Some(earlier) = self.latest.insert(operation.id.clone(), self.entries.len()) {
             self.entries[earlier].superseded = true;
         }
@@ -46,6 +49,11 @@ impl Batch {
 
     pub(super) fn len(&self) -> usize {
         self.entries.len()
+    }
+
+    /// At least as many as its segment will have.
+    pub(super) fn rows(&self) -> usize {
+        self.len() + self.nested_rows
     }
 
     pub(super) fn max_seq_no(&self) -> SeqNo {

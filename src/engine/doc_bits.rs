@@ -24,6 +24,11 @@ impl DocBits {
         self.words[doc as usize / 64] |= 1 << (doc % 64);
     }
 
+    pub fn union(&self, other: &DocBits) -> DocBits {
+        let words: Vec<u64> = self.words.iter().zip(&other.words).map(|(a, b)| a | b).collect();
+        DocBits { count: words.iter().map(|word| word.count_ones()).sum(), words }
+    }
+
     pub fn count(&self) -> u32 {
         self.count
     }

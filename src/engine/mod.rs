@@ -112,7 +112,7 @@ impl Engine {
 
     /// At least as many documents as the shard holds, deleted ones included.
     pub fn max_docs(&self) -> u64 {
-        let buffered: usize = self.batches().map(Batch::len).sum();
+        let buffered: usize = self.batches().map(Batch::rows).sum();
         self.indexed.live_docs() + self.indexed.deleted_docs() + buffered as u64
     }
 

@@ -74,10 +74,16 @@ impl LiveSegment {
         self.segment.max_doc() - self.deleted_docs()
     }
 
-    /// Copies the set of deleted documents first if a snapshot shares it.
+    /// A document takes its nested rows along. Copies the set of deleted documents first if a
+    /// snapshot shares it.
     pub fn delete(&mut self, doc: DocId) {
         let max_doc = self.segment.max_doc();
         let deleted = self.deleted.get_or_insert_with(|| Arc::new(DocBits::empty(max_doc)));
-        Arc::make_mut(deleted).insert(doc);
+        let deleted = Arc::make_mut(deleted);
+        deleted.insert(doc);
+        if let Some(nested) = self.segment.nested_rows().filter(|nested| !nested.contains(doc)) {
+            let rows = (0..doc).rev().take_while(|&row| nested.contains(row));
+            rows.for_each(|row| deleted.insert(row));
+        }
     }
 }

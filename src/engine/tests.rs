@@ -8,8 +8,9 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::mapping::Mapping;
+use crate::mapping::{Mapping, MappingUpdate, Parsed};
 use crate::platform::Background;
+use crate::settings::IndexSettings;
 
 #[derive(Clone, Debug)]
 enum Step {
@@ -50,7 +51,8 @@ impl Bench {
     fn take(&mut self, step: Step) {
         match step {
             Step::Index { id, field, words } => {
-                self.write(id, Some(json!({format!("f{field}"): "word ".repeat(words.into())})))
+                let (text, objects) = ("word ".repeat(words.into()), vec![json!({}); field.into()]);
+                self.write(id, Some(json!({format!("f{field}"): text, "nested": objects})))
             }
             Step::Delete { id } => self.write(id, None),
             Step::Cut => self.cut.extend(self.engine.cut()),
@@ -122,10 +124,18 @@ impl Bench {
         let mut found = Vec::new();
         for live in &indexed.segments {
             let mut stats = BTreeMap::<String, FieldStats>::new();
+            let mut rows = Vec::new();
             for doc in 0..live.segment.max_doc() {
+                if live.segment.nested_rows().is_some_and(|nested| nested.contains(doc)) {
+                    rows.push((live.segment.stamp(doc), live.is_deleted(doc)));
+                    continue;
+                }
                 let stored = live.segment.stored(doc).unwrap();
                 let source: Value = serde_json::from_slice(&stored.source).unwrap();
-                for (name, text) in source.as_object().unwrap() {
+                let like_its_document = (live.segment.stamp(doc), live.is_deleted(doc));
+                let count = source["nested"].as_array().unwrap().len();
+                assert_eq!(std::mem::take(&mut rows), vec![like_its_document; count]);
+                for (name, text) in source.as_object().unwrap().iter().take(1) {
                     let words = text.as_str().unwrap().split_whitespace().count() as u64;
                     let text = stats.entry(name.clone()).or_default();
                     (text.docs, text.tokens) = (text.docs + words.min(1), text.tokens + words);
@@ -172,6 +182,30 @@ impl Bench {
     }
 }
 
+fn mapped(properties: Value, settings: &IndexSettings) -> Mapping {
+    let update = MappingUpdate::from_json(json!({"properties": properties})).unwrap();
+    Mapping::default().merge(update, settings).unwrap()
+}
+
+#[test]
+fn tokens_that_share_a_position_count_once_in_a_length() {
+    let doubling = json!({"tokenizer": "standard", "filter": ["keyword_repeat", "porter_stem"]});
+    let settings =
+        IndexSettings::from_json(json!({"analysis.analyzer.default": doubling})).unwrap();
+    let mapping = mapped(json!({"f": {"type": "text"}}), &settings);
+    let Ok(Parsed::Document(document)) = mapping.parse(r#"{"f": "cats purr"}"#.into(), &settings)
+    else {
+        panic!("the field is mapped");
+    };
+    let operation = Operation { document: Some(document), ..testing::operation(0, "a", None) };
+    let (_root, folder) = testing::temporary_folder();
+    let workspace = Workspace::new(folder, 0, Background::default());
+    let segment = segment::build(&workspace, &[&operation]).unwrap().unwrap();
+    let field = mapping.field("f").unwrap().id;
+    assert_eq!(segment.field_stats(field), FieldStats { docs: 1, tokens: 4 });
+    assert_eq!(segment.norms(field).unwrap().unwrap().fieldnorm(0), 2);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 100, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
@@ -179,7 +213,8 @@ proptest! {
     fn any_order_of_steps_agrees_with_the_model(steps in steps()) {
         let (_root, folder) = testing::temporary_folder();
         let (engine, translog) = Engine::create(&folder).unwrap();
-        let (mapping, cut, merges, history) = Default::default();
+        let mapping = mapped(json!({"nested": {"type": "nested"}}), &IndexSettings::default());
+        let (cut, merges, history) = Default::default();
         let mut bench = Bench { folder, engine, translog, mapping, cut, merges, history };
         for step in steps.into_iter().chain([Step::FinishMerge, Step::Restart]) {
             bench.take(step);

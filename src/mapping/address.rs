@@ -3,7 +3,8 @@
 use std::net::{IpAddr, Ipv6Addr};
 use std::ops::RangeInclusive;
 
-use super::scalar::Malformed;
+use super::scalar::{Malformed, preview};
+use crate::error::{Error, Result};
 
 pub(super) fn parse(text: &str) -> Result<Ipv6Addr, Malformed> {
     // A zone, as in `fe80::1%eth0`, only means something on the host that wrote it.
@@ -29,4 +30,18 @@ pub(super) fn parse_block(text: &str) -> Result<RangeInclusive<Ipv6Addr>, Malfor
     let hosts = u128::MAX.unbounded_shr(128 - host_bits);
     let bits = parse(address)?.to_bits();
     Ok((bits & !hosts).into()..=(bits | hosts).into())
+}
+
+/// For an address in a request.
+pub(crate) fn parse_address(text: &str) -> Result<Ipv6Addr> {
+    parse(text).map_err(|why| invalid(text, &why))
+}
+
+/// For an address or a CIDR block in a request.
+pub(crate) fn parse_address_block(text: &str) -> Result<RangeInclusive<Ipv6Addr>> {
+    parse_block(text).map_err(|why| invalid(text, &why))
+}
+
+fn invalid(text: &str, why: &str) -> Error {
+    Error::illegal_argument(format!("failed to parse [{}]: {why}", preview(text)))
 }

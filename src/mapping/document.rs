@@ -10,18 +10,23 @@
 //!   2 text,    3 keyword   varint(length) UTF-8            for what the source spells otherwise
 //!   4 number               varint(zigzag)
 //!   5 address              16 bytes, in network order
+//!   6 terms                varint(norm) varint(length) UTF-8   analysed text: see [`TermList`]
+//!   7 end of a nested row
 //! ```
 //!
-//! A varint is LEB128. A field's text values keep the order of the source. Keywords come last,
-//! sorted by field and value, each once.
+//! A varint is LEB128. Nested rows come first, each after those inside it, and the document's own
+//! values last. In a row, a field's text values keep the order of the source, and keywords come
+//! last, sorted by field and value, each once.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::net::Ipv6Addr;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::FieldId;
+use crate::analysis::TermList;
 
 const TAG_BITS: u32 = 3;
 const TEXT_IN_SOURCE: u64 = 0;
@@ -30,6 +35,8 @@ const TEXT: u64 = 2;
 const KEYWORD: u64 = 3;
 const NUMBER: u64 = 4;
 const ADDRESS: u64 = 5;
+const TERMS: u64 = 6;
+const END_OF_ROW: u64 = 7;
 
 /// One value of a field, as the engine stores it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,10 +48,23 @@ pub(crate) enum FieldValue<'a> {
     Address(Ipv6Addr),
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Item<'a> {
+    Value(FieldId, FieldValue<'a>),
+    /// All the values that a row has in a text field, as an encoded [`TermList`].
+    Terms {
+        field: FieldId,
+        terms: &'a str,
+        norm: u32,
+    },
+    EndOfNestedRow,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Document {
     source: Bytes,
     values: Bytes,
+    nested_rows: u32,
 }
 
 impl Document {
@@ -54,12 +74,16 @@ impl Document {
     }
 
     /// The values of one field need not be next to each other.
-    pub fn values(&self) -> impl Iterator<Item = (FieldId, FieldValue<'_>)> {
+    pub fn items(&self) -> impl Iterator<Item = Item<'_>> {
         let mut reader = ValueReader { source: &self.source, rest: &self.values };
         std::iter::from_fn(move || {
             let is_done = reader.rest.is_empty();
-            (!is_done).then(|| reader.value().expect("documents are kept under a checksum"))
+            (!is_done).then(|| reader.item().expect("documents are kept under a checksum"))
         })
+    }
+
+    pub fn nested_rows(&self) -> u32 {
+        self.nested_rows
     }
 
     /// A copy that does not keep the request's whole body in memory.
@@ -67,6 +91,7 @@ impl Document {
         Document {
             source: Bytes::copy_from_slice(&self.source),
             values: Bytes::copy_from_slice(&self.values),
+            nested_rows: self.nested_rows,
         }
     }
 
@@ -76,15 +101,39 @@ impl Document {
     }
 }
 
-pub(super) struct DocumentBuilder<'a> {
+/// The values of a document, or of one of its nested objects.
+pub(super) struct Row<'a> {
     source: &'a Bytes,
     values: Vec<u8>,
     keywords: Vec<(FieldId, Cow<'a, str>)>,
+    terms: BTreeMap<FieldId, TermList>,
+    /// How many objects each nested field has had so far.
+    children: BTreeMap<FieldId, i64>,
 }
 
-impl<'a> DocumentBuilder<'a> {
-    pub fn new(source: &'a Bytes) -> DocumentBuilder<'a> {
-        DocumentBuilder { source, values: Vec::with_capacity(96), keywords: Vec::with_capacity(16) }
+impl<'a> Row<'a> {
+    pub fn new(source: &'a Bytes) -> Row<'a> {
+        let (terms, children) = (BTreeMap::new(), BTreeMap::new());
+        Row {
+            source,
+            values: Vec::with_capacity(96),
+            keywords: Vec::with_capacity(16),
+            terms,
+            children,
+        }
+    }
+
+    /// The row of the next object of a nested field.
+    pub fn child(&mut self, object: FieldId) -> Row<'a> {
+        let offset = self.children.entry(object).or_default();
+        let mut row = Row::new(self.source);
+        row.add_number(object, *offset);
+        *offset += 1;
+        row
+    }
+
+    pub fn terms(&mut self, field: FieldId) -> &mut TermList {
+        self.terms.entry(field).or_default()
     }
 
     pub fn add_text(&mut self, field: FieldId, text: &str) {
@@ -105,14 +154,32 @@ impl<'a> DocumentBuilder<'a> {
         self.values.extend(address.octets());
     }
 
-    pub fn finish(mut self) -> Document {
+    pub fn into_nested(mut self, object: FieldId) -> Vec<u8> {
+        self.finish();
+        self.write_header(object, END_OF_ROW);
+        self.values
+    }
+
+    /// `nested` is what [`Row::into_nested`] gave for that many rows.
+    pub fn into_document(mut self, nested: Vec<u8>, nested_rows: u32) -> Document {
+        self.finish();
+        let values = if nested_rows == 0 { self.values } else { [nested, self.values].concat() };
+        Document { source: self.source.clone(), values: values.into(), nested_rows }
+    }
+
+    fn finish(&mut self) {
+        while let Some((field, terms)) = self.terms.pop_first() {
+            self.write_header(field, TERMS);
+            self.write_varint(terms.norm().into());
+            self.write_varint(terms.encoded().len() as u64);
+            self.values.extend_from_slice(terms.encoded().as_bytes());
+        }
         let mut keywords = std::mem::take(&mut self.keywords);
         keywords.sort_unstable();
         keywords.dedup();
         for (field, keyword) in keywords {
             self.write_string(field, &keyword, KEYWORD_IN_SOURCE, KEYWORD);
         }
-        Document { source: self.source.clone(), values: self.values.into() }
     }
 
     fn write_string(&mut self, field: FieldId, text: &str, range_tag: u64, copy_tag: u64) {
@@ -150,8 +217,9 @@ struct ValueReader<'a> {
 }
 
 impl<'a> ValueReader<'a> {
-    fn value(&mut self) -> Option<(FieldId, FieldValue<'a>)> {
+    fn item(&mut self) -> Option<Item<'a>> {
         let header = self.varint()?;
+        let field = FieldId((header >> TAG_BITS) as u32);
         let value = match header & ((1 << TAG_BITS) - 1) {
             TEXT_IN_SOURCE => FieldValue::Text(self.string_in_source()?),
             KEYWORD_IN_SOURCE => FieldValue::Keyword(self.string_in_source()?),
@@ -165,9 +233,14 @@ impl<'a> ValueReader<'a> {
                 let octets: [u8; 16] = self.rest.split_off(..16)?.try_into().ok()?;
                 FieldValue::Address(octets.into())
             }
+            TERMS => {
+                let norm = self.varint()? as u32;
+                return Some(Item::Terms { field, norm, terms: self.string()? });
+            }
+            END_OF_ROW => return Some(Item::EndOfNestedRow),
             _ => return None,
         };
-        Some((FieldId((header >> TAG_BITS) as u32), value))
+        Some(Item::Value(field, value))
     }
 
     fn string_in_source(&mut self) -> Option<&'a str> {
@@ -201,20 +274,20 @@ mod tests {
     fn the_stored_encoding_does_not_change() {
         let source = Bytes::from_static(br#"{"a":"xy"}"#);
         let in_source = str::from_utf8(&source[6..8]).unwrap();
-        let mut builder = DocumentBuilder::new(&source);
-        builder.add_keyword(FieldId(1), in_source.into());
-        builder.add_keyword(FieldId(1), "k".into());
-        builder.add_keyword(FieldId(1), "k".into());
-        builder.add_text(FieldId(0), in_source);
-        builder.add_text(FieldId(0), "t");
-        builder.add_number(FieldId(16), -65);
-        builder.add_address(FieldId(2), Ipv6Addr::LOCALHOST);
-        let document = builder.finish();
+        let mut row = Row::new(&source);
+        row.add_keyword(FieldId(1), in_source.into());
+        row.add_keyword(FieldId(1), "k".into());
+        row.add_keyword(FieldId(1), "k".into());
+        row.add_text(FieldId(0), in_source);
+        row.add_text(FieldId(0), "t");
+        row.add_number(FieldId(16), -65);
+        row.add_address(FieldId(2), Ipv6Addr::LOCALHOST);
+        let document = row.into_document(Vec::new(), 0);
 
         let address = [21, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1];
         let values: [&[u8]; 6] =
             [&[0, 6, 2], &[2, 1, b't'], &[132, 1, 129, 1], &address, &[11, 1, b'k'], &[9, 6, 2]];
-        let stored = [&[10], &source[..], &[33], &values.concat()].concat();
+        let stored = [&[10], &source[..], &[33], &values.concat(), &[0]].concat();
         assert_eq!(postcard::to_stdvec(&document).unwrap(), stored);
 
         let read: Document = postcard::from_bytes(&stored).unwrap();
@@ -226,6 +299,9 @@ mod tests {
             (FieldId(1), FieldValue::Keyword("k")),
             (FieldId(1), FieldValue::Keyword("xy")),
         ];
-        assert_eq!(read.detach().values().collect::<Vec<_>>(), expected);
+        assert_eq!(
+            Vec::from_iter(read.detach().items()),
+            expected.map(|(field, value)| Item::Value(field, value))
+        );
     }
 }

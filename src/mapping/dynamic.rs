@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use super::date::DateFormat;
 use super::definition::{FieldDefinition, RootDefinition};
 use super::scalar::{Scalar, ScalarKind};
-use super::{FieldType, NumberType};
+use super::{FieldType, NumberType, Resolution::Millis};
 
 /// What a string is tried as, and the format that the field then gets.
 static DEFAULT_DATE_FORMATS: LazyLock<[DateFormat; 2]> = LazyLock::new(|| {
@@ -44,8 +44,8 @@ fn guess_date(text: &str, root: &RootDefinition) -> Option<FieldDefinition> {
         return None;
     }
     let formats = root.dynamic_date_formats.as_deref().unwrap_or(&*DEFAULT_DATE_FORMATS);
-    let format = formats.iter().find(|format| format.parse(text).is_ok())?.clone();
+    let format = formats.iter().find(|format| format.parse(text, Millis).is_ok())?.clone();
     // OpenSearch notes which of several guessed formats it prints with.
-    let print_format = if format.is_default() { None } else { format.first_of_several() };
-    Some(FieldDefinition { print_format, ..FieldDefinition::new(FieldType::Date(format)) })
+    let print_format = if format.is_default_for(Millis) { None } else { format.first_of_several() };
+    Some(FieldDefinition { print_format, ..FieldDefinition::new(FieldType::Date(format, Millis)) })
 }

@@ -2,15 +2,19 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::date::DateFormat;
+use super::date::{DateFormat, Resolution};
 use super::definition::FieldDefinition;
 use super::number::NumberType;
-use crate::analysis::Analyzer;
 use crate::error::{Error, ErrorKind, Result};
 
 /// A field's place in [`super::Mapping::fields`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct FieldId(pub u32);
+
+impl FieldId {
+    /// `_ignored`, the names of the fields in which a document has a value that was left out.
+    pub const IGNORED: FieldId = FieldId(0);
+}
 
 /// Which kind of [`super::FieldValue`] a field has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,13 +30,24 @@ pub(crate) enum Storage {
 pub(crate) enum FieldType {
     Text,
     Keyword,
+    /// A `token_count` is an integer too.
     Number(NumberType),
     /// Stored as 0 or 1.
     Boolean,
-    /// Stored as milliseconds since 1970.
-    Date(DateFormat),
+    /// Stored as the time since 1970.
+    Date(DateFormat, Resolution),
     /// Stored as IPv6, into which IPv4 is mapped.
     Ip,
+    /// Stored as [`super::GeoPoint::encode`] has it.
+    GeoPoint,
+    /// Spans of numbers, dates or addresses, each stored as a keyword.
+    Range(Box<FieldType>),
+    /// Stored as a keyword in Base64, if it has doc values.
+    Binary,
+    /// Each [`super::Completion`] is stored as a keyword.
+    Completion,
+    /// Stands for a nested object. Each of its rows has its offset among its siblings here.
+    Nested,
 }
 
 impl FieldType {
@@ -42,9 +57,27 @@ impl FieldType {
             FieldType::Keyword => "keyword",
             FieldType::Number(number) => number.name(),
             FieldType::Boolean => "boolean",
-            FieldType::Date(_) => "date",
+            FieldType::Date(_, Resolution::Millis) => "date",
+            FieldType::Date(_, Resolution::Nanos) => "date_nanos",
             FieldType::Ip => "ip",
+            FieldType::GeoPoint => "geo_point",
+            FieldType::Range(ends) => match **ends {
+                FieldType::Number(NumberType::Integer) => "integer_range",
+                FieldType::Number(NumberType::Float) => "float_range",
+                FieldType::Number(NumberType::Double) => "double_range",
+                FieldType::Date(..) => "date_range",
+                FieldType::Ip => "ip_range",
+                _ => "long_range",
+            },
+            FieldType::Binary => "binary",
+            FieldType::Completion => "completion",
+            FieldType::Nested => "nested",
         }
+    }
+
+    /// Whether an object, or an array of numbers, may be a single value.
+    pub(super) fn is_compound(&self) -> bool {
+        matches!(self, FieldType::GeoPoint | FieldType::Range(_) | FieldType::Completion)
     }
 }
 
@@ -53,13 +86,27 @@ pub(crate) struct MappedField {
     pub id: FieldId,
     /// The full name, such as `dest.name.keyword`.
     pub name: String,
+    /// The nearest nested object above it, whose rows hold its values.
+    pub scope: Option<FieldId>,
     pub(super) definition: FieldDefinition,
     pub(super) multi_fields: Vec<FieldId>,
+    /// The field whose multi-field it is.
+    pub(super) owner: Option<FieldId>,
+    /// The fields whose `copy_to` names it.
+    pub(super) copied_from: Vec<FieldId>,
 }
 
 impl MappedField {
     pub(super) fn new(id: FieldId, name: &str, definition: FieldDefinition) -> MappedField {
-        MappedField { id, name: name.to_owned(), definition, multi_fields: Vec::new() }
+        MappedField {
+            id,
+            name: name.to_owned(),
+            scope: None,
+            definition,
+            multi_fields: Vec::new(),
+            owner: None,
+            copied_from: Vec::new(),
+        }
     }
 
     pub fn field_type(&self) -> &FieldType {
@@ -67,17 +114,13 @@ impl MappedField {
     }
 
     pub fn storage(&self) -> Storage {
+        use FieldType::*;
         match self.field_type() {
-            FieldType::Text => Storage::Text,
-            FieldType::Keyword => Storage::Keyword,
-            FieldType::Number(_) | FieldType::Boolean | FieldType::Date(_) => Storage::Number,
-            FieldType::Ip => Storage::Address,
+            Text => Storage::Text,
+            Keyword | Range(_) | Binary | Completion => Storage::Keyword,
+            Number(_) | Boolean | Date(..) | GeoPoint | Nested => Storage::Number,
+            Ip => Storage::Address,
         }
-    }
-
-    /// What cuts the field's values, and a `match` query on it, into terms. Only text has one.
-    pub fn analyzer(&self) -> Option<Analyzer> {
-        (self.storage() == Storage::Text).then_some(Analyzer::Standard)
     }
 
     /// Whether queries may use the field. If not, `exists` finds nothing in it.
@@ -91,7 +134,21 @@ impl MappedField {
     }
 
     pub fn has_doc_values(&self) -> bool {
-        self.storage() != Storage::Text && self.definition.doc_values
+        self.definition.doc_values
+    }
+
+    /// Whether its terms are words, to which prefixes, patterns and edits apply.
+    pub fn has_plain_terms(&self) -> bool {
+        matches!(self.field_type(), FieldType::Text | FieldType::Keyword)
+    }
+
+    /// What a stored number stands for. A date is in milliseconds.
+    pub fn to_f64(&self, stored: i64) -> f64 {
+        match self.field_type() {
+            FieldType::Number(number) => number.to_f64(stored),
+            FieldType::Date(_, resolution) => resolution.to_millis(stored) as f64,
+            _ => stored as f64,
+        }
     }
 
     /// Refuses a query on a field whose mapping turned searching off.
@@ -109,10 +166,13 @@ impl MappedField {
             return Ok(());
         }
         let name = &self.name;
-        Err(Error::illegal_argument(match self.storage() {
-            Storage::Text => format!(
+        Err(Error::illegal_argument(match self.field_type() {
+            FieldType::Text => format!(
                 "Fielddata is disabled on [{name}]: a text field has no values to sort by or to list. Use a keyword field instead"
             ),
+            FieldType::Completion => {
+                format!("Fielddata is not supported on field [{name}] of type [completion]")
+            }
             _ => format!("[{name}] has no values to sort by or to list: its [doc_values] is false"),
         }))
     }

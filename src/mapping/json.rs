@@ -12,8 +12,10 @@ use std::fmt;
 
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::FieldId;
 use super::parser::{Parser, Place};
 use super::scalar::{Scalar, ScalarKind, preview};
 use crate::error::{Error, ErrorKind, Result};
@@ -118,10 +120,31 @@ struct NextValue<'w, 'a, 'p> {
     nesting: usize,
 }
 
+impl<'a> NextValue<'_, 'a, '_> {
+    /// Checks the value as if nothing mapped it, and then reads it again as a tree.
+    fn compound<D: Deserializer<'a>>(
+        self,
+        field: FieldId,
+        deserializer: D,
+    ) -> Result<(), D::Error> {
+        let NextValue { walk, nesting, .. } = self;
+        walk.peek();
+        let text = &walk.text[walk.position..];
+        NextValue { walk, place: Place::Ignored, nesting }.deserialize(deserializer)?;
+        let value = Value::deserialize(&mut serde_json::Deserializer::from_str(text));
+        let indexed =
+            value.map_err(unreadable).and_then(|value| walk.parser.compound(field, &value));
+        walk.check(indexed)
+    }
+}
+
 impl<'a> DeserializeSeed<'a> for NextValue<'_, 'a, '_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<(), D::Error> {
+        if let Place::Compound(field) = self.place {
+            return self.compound(field, deserializer);
+        }
         if let Some(b'{' | b'[') = self.walk.peek() {
             if self.nesting == MAX_NESTING {
                 let why = format_args!("it is nested more than {MAX_NESTING} levels deep");
@@ -145,6 +168,8 @@ impl<'a> Visitor<'a> for NextValue<'_, 'a, '_> {
 
     fn visit_seq<A: SeqAccess<'a>>(self, mut elements: A) -> Result<(), A::Error> {
         let NextValue { walk, place, nesting } = self;
+        let place = walk.parser.array(place);
+        let place = walk.check(place)?;
         while elements.next_element_seed(NextValue { walk, place, nesting: nesting + 1 })?.is_some()
         {
         }
@@ -153,8 +178,10 @@ impl<'a> Visitor<'a> for NextValue<'_, 'a, '_> {
 
     fn visit_map<A: MapAccess<'a>>(self, mut members: A) -> Result<(), A::Error> {
         let NextValue { walk, place, nesting } = self;
+        let rows_outside = walk.parser.rows.open_rows();
         let object = walk.parser.object(place);
         let object = walk.check(object)?;
+        let rows_inside = walk.parser.rows.open_rows();
         let first_key = walk.keys.len();
         while let Some(key) = members.next_key()? {
             let key = walk.pass(key);
@@ -164,7 +191,10 @@ impl<'a> Visitor<'a> for NextValue<'_, 'a, '_> {
             let place = walk.check(place)?;
             walk.keys.push(key);
             members.next_value_seed(NextValue { walk, place, nesting: nesting + 1 })?;
+            // A dotted key may have led into nested objects.
+            walk.parser.rows.close_rows(rows_inside);
         }
+        walk.parser.rows.close_rows(rows_outside);
         let closed = walk.close_object(first_key);
         walk.check(closed)
     }

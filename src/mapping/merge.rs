@@ -8,9 +8,6 @@ use super::{Definitions, FieldType, Mapping, MappingUpdate, parent_of};
 use crate::error::{Error, Result};
 use crate::settings::IndexSettings;
 
-/// Holds whatever `index.mapping.depth.limit` says, since showing a mapping recurses.
-pub(super) const MAX_DEPTH: usize = 50;
-
 impl Mapping {
     /// The mapping with the update applied. Existing fields keep their ids.
     pub fn merge(&self, update: MappingUpdate, settings: &IndexSettings) -> Result<Mapping> {
@@ -22,42 +19,13 @@ impl Mapping {
             for (name, property) in update.definitions.properties {
                 merged.merge_property(&name, property)?;
             }
-            merged.check_copy_targets()?;
         }
-        // A limit that was lowered later only keeps new things out.
-        let added = &merged.properties[self.entries.len()..];
-        if !added.is_empty() {
-            check_field_count(merged.properties.len(), settings)?;
-        }
-        for (name, property) in added {
-            if let Property::Object(_) = property {
-                check_depth(name, settings.depth_limit)?;
-            }
-        }
-        Ok(merged.into())
+        merged.check_limits(self.entries.len(), settings)?;
+        merged.check_references()?;
+        let merged = Mapping::from(merged);
+        merged.check_analysis(settings)?;
+        Ok(merged)
     }
-}
-
-/// Objects and multi-fields count too.
-pub(super) fn check_field_count(count: usize, settings: &IndexSettings) -> Result<()> {
-    let limit = settings.total_fields_limit;
-    if count <= limit {
-        return Ok(());
-    }
-    Err(Error::illegal_argument(format!(
-        "Limit of total fields [{limit}] has been exceeded: see [index.mapping.total_fields.limit]"
-    )))
-}
-
-/// Fields of the root are at depth 1, so those of an object without a dot in its name are at 2.
-pub(super) fn check_depth(object: &str, limit: usize) -> Result<()> {
-    let limit = limit.min(MAX_DEPTH);
-    if object.matches('.').count() + 2 <= limit {
-        return Ok(());
-    }
-    Err(Error::illegal_argument(format!(
-        "Limit of mapping depth [{limit}] has been exceeded due to object field [{object}]"
-    )))
 }
 
 impl Definitions {
@@ -93,11 +61,20 @@ impl Definitions {
         if update.source_enabled.is_some_and(|enabled| enabled != had_source) {
             return Err(conflict("_source", "enabled"));
         }
+        for (parameter, old, new) in [
+            ("includes", &root.source_includes, &update.source_includes),
+            ("excludes", &root.source_excludes, &update.source_excludes),
+        ] {
+            if !new.is_empty() && new != old {
+                return Err(conflict("_source", parameter));
+            }
+        }
         root.object.merge("_doc", update.object)?;
         root.date_detection = update.date_detection.or(root.date_detection);
         root.numeric_detection = update.numeric_detection.or(root.numeric_detection);
         root.dynamic_date_formats =
             update.dynamic_date_formats.or(root.dynamic_date_formats.take());
+        root.dynamic_templates = update.dynamic_templates.or(root.dynamic_templates.take());
         root.meta = update.meta.or(root.meta.take());
         Ok(())
     }
@@ -114,28 +91,21 @@ impl Definitions {
             }
             (Some(Property::Field(field)), Property::Field(update))
             | (Some(Property::MultiField(field)), Property::MultiField(update)) => {
-                field.merge(name, update)
+                field.merge(name, *update)
+            }
+            (Some(Property::Alias(path)), Property::Alias(update)) => {
+                *path = update;
+                Ok(())
+            }
+            (Some(Property::Alias(_)), _) | (_, Property::Alias(_)) => {
+                Err(Error::illegal_argument(format!(
+                    "Cannot merge a field alias mapping [{name}] with one that is no alias"
+                )))
             }
             _ => Err(Error::illegal_argument(format!(
                 "can't merge a non object mapping [{name}] with an object mapping"
             ))),
         }
-    }
-
-    fn check_copy_targets(&self) -> Result<()> {
-        for (name, property) in &self.properties {
-            let Property::Field(field) = property else { continue };
-            for target in &field.copy_to {
-                if let Some(Property::Object(_) | Property::MultiField(_)) =
-                    self.properties.get(target)
-                {
-                    return Err(Error::illegal_argument(format!(
-                        "[copy_to] of [{name}] cannot name [{target}], an object or a multi-field"
-                    )));
-                }
-            }
-        }
-        Ok(())
     }
 }
 
@@ -143,6 +113,14 @@ impl ObjectDefinition {
     fn merge(&mut self, name: &str, update: ObjectDefinition) -> Result<()> {
         if update.enabled.is_some_and(|enabled| enabled != self.is_enabled()) {
             return Err(conflict(name, "enabled"));
+        }
+        if self.nesting.is_some() != update.nesting.is_some() {
+            return Err(Error::illegal_argument(format!(
+                "can't merge a non-nested mapping [{name}] with a nested mapping"
+            )));
+        }
+        if self.nesting != update.nesting {
+            return Err(conflict(name, "include_in_*"));
         }
         self.dynamic = update.dynamic.or(self.dynamic);
         Ok(())
@@ -152,15 +130,21 @@ impl ObjectDefinition {
 impl FieldDefinition {
     /// An update replaces the definition: a parameter that it leaves out returns to its default.
     fn merge(&mut self, name: &str, update: FieldDefinition) -> Result<()> {
-        let (old_type, new_type) = (self.field_type.name(), update.field_type.name());
+        let (old_type, new_type) = (self.type_name(), update.type_name());
         if old_type != new_type {
             return Err(Error::illegal_argument(format!(
                 "mapper [{name}] cannot be changed from type [{old_type}] to [{new_type}]"
             )));
         }
         let type_parameter = match self.field_type {
-            FieldType::Date(_) => "format",
+            FieldType::Date(..) | FieldType::Range(_) => "format",
             _ => "scaling_factor",
+        };
+        let (text, new_text) = (&self.text, &update.text);
+        let contexts = |field: &Self| field.completion.as_ref().map(|it| it.contexts.clone());
+        let preserved = |field: &Self| {
+            let options = field.completion.as_ref();
+            options.map(|it| (it.preserve_separators, it.preserve_position_increments))
         };
         let fixed = [
             (type_parameter, self.field_type == update.field_type),
@@ -168,6 +152,15 @@ impl FieldDefinition {
             ("doc_values", self.doc_values == update.doc_values),
             ("store", self.store == update.store),
             ("null_value", self.stored_null() == update.stored_null()),
+            ("analyzer", text.analyzer == new_text.analyzer),
+            ("normalizer", text.normalizer == new_text.normalizer),
+            ("position_increment_gap", text.position_gap == new_text.position_gap),
+            ("norms", new_text.omits_norms || !text.omits_norms),
+            ("index_options", text.recorded == new_text.recorded),
+            ("term_vector", text.term_vector == new_text.term_vector),
+            ("enable_position_increments", self.token_count == update.token_count),
+            ("contexts", contexts(self) == contexts(&update)),
+            ("preserve_*", preserved(self) == preserved(&update)),
         ];
         if let Some((parameter, _)) = fixed.into_iter().find(|(_, is_same)| !is_same) {
             return Err(conflict(name, parameter));

@@ -130,6 +130,15 @@ impl NumberType {
         }
     }
 
+    /// The least and the greatest value that can be stored. Those of floats are infinite.
+    pub(super) fn stored_extent(self) -> RangeInclusive<i64> {
+        let Some(range) = self.integer_range() else {
+            let stored = |float: f64| sortable(float.to_bits() as i64);
+            return stored(f64::NEG_INFINITY)..=stored(f64::INFINITY);
+        };
+        (range.start() - self.shift()) as i64..=(range.end() - self.shift()) as i64
+    }
+
     fn integer_range(self) -> Option<RangeInclusive<i128>> {
         let signed = |bits: u32| Some(-(1 << (bits - 1))..=(1 << (bits - 1)) - 1);
         match self {

@@ -4,29 +4,25 @@
 //! and parses again, so a document is always indexed under a mapping that the cluster agrees on.
 //! The first pass still checks every value: a document that would be refused maps nothing.
 
-use bytes::Bytes;
+use std::cell::OnceCell;
 
+use bytes::Bytes;
+use serde_json::Value;
+
+use super::checks::{MAX_DEPTH, check_depth, check_field_count};
 use super::definition::{
     Dynamic, FieldDefinition, ObjectDefinition, Property, check_name, is_metadata_field, name_parts,
 };
-use super::document::DocumentBuilder;
 use super::dynamic::{guess_field, keyword_of_text};
-use super::merge::{check_depth, check_field_count};
+use super::rows::DocumentBuilder;
 use super::scalar::{Scalar, preview};
+use super::template::DynamicTemplate;
+use super::values::{unfit, unfit_value};
 use super::{
-    Definitions, Document, Entry, FieldId, FieldType, FieldValue, MappedField, Mapping,
-    MappingUpdate, json,
+    Definitions, Document, Entry, FieldId, FieldType, Mapping, MappingUpdate, json, source,
 };
-use crate::analysis::POSITION_GAP;
 use crate::error::{Error, ErrorKind, Result};
 use crate::settings::IndexSettings;
-
-/// Lucene's limit, kept so that the same documents are accepted.
-const MAX_KEYWORD_BYTES: usize = 32766;
-
-/// Bounds the sum over all values of their length and a position gap. A token takes at least a
-/// byte, so positions fit a `u32`, and `copy_to` and multi-fields cannot multiply without end.
-const MAX_WEIGHT: usize = 1 << 30;
 
 #[derive(Debug)]
 pub(crate) enum Parsed {
@@ -41,20 +37,36 @@ impl Mapping {
         if let Some(rest) = source.strip_prefix("\u{feff}".as_bytes()) {
             source = source.slice_ref(rest);
         }
-        let mut parser = Parser {
-            mapping: self,
-            settings,
-            path: String::with_capacity(64),
-            document: DocumentBuilder::new(&source),
-            weight: 0,
-            added: Definitions::default(),
-        };
-        let root = parser.root();
-        json::walk(&source, &mut parser, root)?;
+        let mut parser = Parser::new(self, &source, settings);
+        parser.run()?;
         if parser.added.properties.is_empty() {
-            return Ok(Parsed::Document(parser.document.finish()));
+            return Ok(Parsed::Document(parser.rows.finish()));
         }
-        Ok(Parsed::NeedsMapping(MappingUpdate { definitions: parser.added, is_dynamic: true }))
+        let mut update = MappingUpdate { definitions: parser.added, is_dynamic: true };
+        if parser.used_template {
+            self.complete(&mut update, &source, settings)?;
+        }
+        Ok(Parsed::NeedsMapping(update))
+    }
+
+    /// What a template has mapped is passed over at first. So this tries the document under the
+    /// mapping that it would make, which may show more new fields, one level further in.
+    fn complete(
+        &self,
+        update: &mut MappingUpdate,
+        source: &Bytes,
+        settings: &IndexSettings,
+    ) -> Result<()> {
+        for _ in 0..=MAX_DEPTH {
+            let trial = self.merge(update.clone(), settings).map_err(refused)?;
+            let mut parser = Parser::new(&trial, source, settings);
+            parser.run()?;
+            if parser.added.properties.is_empty() {
+                return Ok(());
+            }
+            update.definitions.properties.extend(parser.added.properties);
+        }
+        Err(refused(Error::illegal_argument("the dynamic templates keep adding fields")))
     }
 }
 
@@ -66,8 +78,12 @@ pub(super) enum Place {
     Object {
         name_end: usize,
         dynamic: Dynamic,
+        /// The hidden field of a nested object.
+        nested: Option<FieldId>,
     },
     Field(FieldId),
+    /// A field that needs to see all of a value at once.
+    Compound(FieldId),
     /// To be mapped as whatever it turns out to hold.
     New {
         name_end: usize,
@@ -75,30 +91,72 @@ pub(super) enum Place {
 }
 
 pub(super) struct Parser<'a> {
-    mapping: &'a Mapping,
-    settings: &'a IndexSettings,
+    pub mapping: &'a Mapping,
+    pub settings: &'a IndexSettings,
+    pub rows: DocumentBuilder<'a>,
+    pub weight: usize,
+    source: &'a Bytes,
+    source_tree: OnceCell<Value>,
     /// The full name of the latest key.
     path: String,
-    document: DocumentBuilder<'a>,
-    weight: usize,
+    /// A copy goes to rows that are open, and opens none.
+    is_copying: bool,
     added: Definitions,
+    used_template: bool,
 }
 
 impl<'a> Parser<'a> {
+    fn new(mapping: &'a Mapping, source: &'a Bytes, settings: &'a IndexSettings) -> Parser<'a> {
+        Parser {
+            mapping,
+            settings,
+            rows: DocumentBuilder::new(source),
+            weight: 0,
+            source,
+            source_tree: OnceCell::new(),
+            path: String::with_capacity(64),
+            is_copying: false,
+            added: Definitions::default(),
+            used_template: false,
+        }
+    }
+
+    fn run(&mut self) -> Result<()> {
+        json::walk(self.source, self, self.root())
+    }
+
     /// An object starts at `place`. Returns the place to look its members up in.
     pub fn object(&mut self, place: Place) -> Result<Place> {
         match place {
+            Place::Object { nested: Some(id), .. } if !self.is_copying => {
+                self.open_row(id).map(|()| place)
+            }
             Place::Ignored | Place::Object { .. } => Ok(place),
-            Place::Field(id) => {
+            Place::Field(id) | Place::Compound(id) => {
                 let field = self.mapping.field_by_id(id);
                 Err(unfit(&field.name, &field.definition, "it is given an object"))
             }
             Place::New { name_end } => {
-                check_depth(&self.path[..name_end], self.settings.depth_limit).map_err(refused)?;
                 let name = self.path[..name_end].to_owned();
+                if self.add_by_template(&name, None)? {
+                    return Ok(Place::Ignored);
+                }
+                check_depth(&name, self.settings.depth_limit).map_err(refused)?;
                 self.add(&name, Property::Object(ObjectDefinition::default()))?;
-                Ok(Place::Object { name_end, dynamic: Dynamic::True })
+                Ok(Place::Object { name_end, dynamic: Dynamic::True, nested: None })
             }
+        }
+    }
+
+    /// An array starts at `place`. Returns the place of its elements.
+    pub fn array(&mut self, place: Place) -> Result<Place> {
+        let Place::New { name_end } = place else { return Ok(place) };
+        // It may be one point, whose numbers must not pick a template of their own.
+        let name = self.path[..name_end].to_owned();
+        let made = self.template_for(&name, None).and_then(|it| it.instantiate(&name, None).ok());
+        match made.as_ref().and_then(|made| made.properties.get(&name)) {
+            Some(Property::Field(field)) if field.field_type.is_compound() => self.object(place),
+            _ => Ok(place),
         }
     }
 
@@ -108,12 +166,12 @@ impl<'a> Parser<'a> {
             return self.child(object, key);
         }
         let mut place = object;
-        for part in name_parts(key) {
-            // A null is no reason to map its parents, or to object to what they are.
-            if is_null && !matches!(place, Place::Object { .. }) {
+        for (depth, part) in name_parts(key).enumerate() {
+            // A null is no reason to map its parents, to open their rows, or to object to them.
+            if depth > 0 && is_null && !matches!(place, Place::Object { nested: None, .. }) {
                 return Ok(Place::Ignored);
             }
-            let parent = self.object(place)?;
+            let parent = if depth > 0 { self.object(place)? } else { place };
             place = self.child(parent, part)?;
         }
         Ok(place)
@@ -123,22 +181,75 @@ impl<'a> Parser<'a> {
     pub fn scalar(&mut self, place: Place, scalar: Option<&Scalar<'a>>) -> Result<()> {
         self.index(place, scalar)?;
         let Place::Field(id) = place else { return Ok(()) };
-        // Copies are not copied on, so fields may name each other.
+        self.copy(id, scalar.is_none(), &mut |parser, target| parser.index(target, scalar))
+    }
+
+    /// Takes all that a [`Place::Compound`] holds.
+    pub fn compound(&mut self, id: FieldId, json: &Value) -> Result<()> {
+        let field = self.mapping.field_by_id(id);
+        let mut values = Vec::new();
+        source::flatten(json, *field.field_type() == FieldType::GeoPoint, &mut values);
+        for value in values {
+            self.store_compound(field, value)?;
+            self.copy(id, value.is_null(), &mut |parser, target| match (target, value) {
+                (Place::Compound(id), _) => {
+                    parser.store_compound(parser.mapping.field_by_id(id), value)
+                }
+                (_, Value::Array(_) | Value::Object(_)) => {
+                    Err(unfit(&field.name, &field.definition, "[copy_to] cannot copy this form"))
+                }
+                _ => {
+                    parser.index(target, Scalar::from_json(value).map(Scalar::into_owned).as_ref())
+                }
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Null if the source is no JSON, which the walk will find out.
+    pub fn source_tree(&self) -> &Value {
+        self.source_tree.get_or_init(|| serde_json::from_slice(self.source).unwrap_or_default())
+    }
+
+    /// Copies are not copied on, so fields may name each other.
+    #[inline]
+    fn copy(
+        &mut self,
+        id: FieldId,
+        is_null: bool,
+        store: &mut dyn FnMut(&mut Self, Place) -> Result<()>,
+    ) -> Result<()> {
         for target in &self.mapping.field_by_id(id).definition.copy_to {
             let path = std::mem::take(&mut self.path);
-            let target = self.member(self.root(), target, scalar.is_none())?;
-            self.index(target, scalar)?;
-            self.path = path;
+            self.is_copying = true;
+            let target = self.member(self.root(), target, is_null)?;
+            store(self, target)?;
+            (self.path, self.is_copying) = (path, false);
         }
         Ok(())
     }
 
     fn root(&self) -> Place {
-        object_place(self.mapping.root.object, 0, Dynamic::True)
+        object_place(self.mapping.root.object, 0, Dynamic::True, None)
+    }
+
+    fn open_row(&mut self, id: FieldId) -> Result<()> {
+        let limit = self.settings.nested_objects_limit;
+        if self.rows.nested_rows() >= limit {
+            return Err(ErrorKind::DocumentParsing.because(format!(
+                "The number of nested documents has exceeded the allowed limit of [{limit}]. This limit can be set by changing the [index.mapping.nested_objects.limit] index level setting."
+            )));
+        }
+        if let Some(Entry::Nested(ObjectDefinition { nesting: Some(nesting), .. }, _)) =
+            self.mapping.entries.get(&self.mapping.field_by_id(id).name)
+        {
+            self.rows.open_row(id, *nesting);
+        }
+        Ok(())
     }
 
     fn child(&mut self, parent: Place, key: &str) -> Result<Place> {
-        let Place::Object { name_end: parent_end, dynamic } = parent else {
+        let Place::Object { name_end: parent_end, dynamic, .. } = parent else {
             return Ok(Place::Ignored);
         };
         self.path.truncate(parent_end);
@@ -146,16 +257,24 @@ impl<'a> Parser<'a> {
             self.path.push('.');
         }
         self.path.push_str(key);
-        let name = &self.path;
-        match (self.mapping.entries.get(name), dynamic) {
-            (Some(Entry::Field(id) | Entry::MultiField(id)), _) => Ok(Place::Field(*id)),
-            (Some(Entry::Object(object)), _) => Ok(object_place(*object, name.len(), dynamic)),
+        let (name, name_end) = (&self.path, self.path.len());
+        match (self.mapping.entries.get(name).copied(), dynamic) {
+            (Some(Entry::Field(id) | Entry::MultiField(id)), _) => {
+                let is_compound = self.mapping.field_by_id(id).field_type().is_compound();
+                Ok(if is_compound { Place::Compound(id) } else { Place::Field(id) })
+            }
+            (Some(Entry::Object(object)), _) => Ok(object_place(object, name_end, dynamic, None)),
+            (Some(Entry::Nested(object, id)), _) => {
+                Ok(object_place(object, name_end, dynamic, Some(id)))
+            }
+            (Some(Entry::Alias(_)), _) => Err(ErrorKind::DocumentParsing
+                .because(format!("Cannot write to a field alias [{name}]."))),
             (None, _) if is_metadata_field(name) => Err(ErrorKind::DocumentParsing.because(
                 format!("Field [{name}] is a metadata field and cannot be added inside a document"),
             )),
             (None, Dynamic::True) => {
                 check_name(name).map_err(refused)?;
-                Ok(Place::New { name_end: name.len() })
+                Ok(Place::New { name_end })
             }
             (None, Dynamic::False) => Ok(Place::Ignored),
             (None, Dynamic::Strict) => Err(ErrorKind::StrictDynamicMapping.because(format!(
@@ -167,14 +286,8 @@ impl<'a> Parser<'a> {
     }
 
     fn index(&mut self, place: Place, scalar: Option<&Scalar<'a>>) -> Result<()> {
-        let mapping = self.mapping;
         match (place, scalar) {
-            (Place::Field(id), _) => {
-                let field = mapping.field_by_id(id);
-                self.index_in(field, scalar)?;
-                let mut multi_fields = field.multi_fields.iter();
-                multi_fields.try_for_each(|id| self.index_in(mapping.field_by_id(*id), scalar))
-            }
+            (Place::Field(id) | Place::Compound(id), _) => self.store_scalar(id, scalar),
             (Place::Ignored, _) | (_, None) => Ok(()),
             (Place::New { name_end }, Some(scalar)) => self.add_field(name_end, scalar),
             (Place::Object { name_end, .. }, Some(scalar)) => Err(ErrorKind::DocumentParsing
@@ -186,56 +299,45 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn index_in(&mut self, field: &'a MappedField, scalar: Option<&Scalar<'a>>) -> Result<()> {
-        let definition = &field.definition;
-        let coerce = definition.coerce.unwrap_or(self.settings.coerce);
-        let empty_is_null = coerce && matches!(definition.field_type, FieldType::Number(_));
-        let Some(scalar) = scalar.filter(|scalar| !(empty_is_null && scalar.text.is_empty()))
-        else {
-            let Some(stand_in) = &definition.null_value else { return Ok(()) };
-            return self.store(field, &stand_in.borrowed(), true);
-        };
-        self.store(field, scalar, coerce)
-    }
-
-    fn store(&mut self, field: &MappedField, scalar: &Scalar<'a>, coerce: bool) -> Result<()> {
-        let definition = &field.definition;
-        self.weight += scalar.text.len() + POSITION_GAP + 1;
-        if self.weight > MAX_WEIGHT {
-            return Err(unfit(&field.name, definition, "the document has too many values"));
-        }
-        match definition.convert(scalar, coerce) {
-            Ok(FieldValue::Text(text)) => self.document.add_text(field.id, text),
-            Ok(FieldValue::Keyword(keyword)) if is_above(keyword, definition.ignore_above) => {}
-            Ok(FieldValue::Keyword(keyword)) if keyword.len() > MAX_KEYWORD_BYTES => {
-                let why = format!(
-                    "it is an immense term, above {MAX_KEYWORD_BYTES} bytes: see [ignore_above]"
-                );
-                return Err(unfit_value(&field.name, definition, scalar, &why));
-            }
-            Ok(FieldValue::Keyword(_)) => self.document.add_keyword(field.id, scalar.text.clone()),
-            Ok(FieldValue::Number(number)) => self.document.add_number(field.id, number),
-            Ok(FieldValue::Address(address)) => self.document.add_address(field.id, address),
-            Err(_) if definition.ignore_malformed.unwrap_or(self.settings.ignore_malformed) => {}
-            Err(why) => return Err(unfit_value(&field.name, definition, scalar, &why)),
-        }
-        Ok(())
-    }
-
     fn add_field(&mut self, name_end: usize, scalar: &Scalar<'_>) -> Result<()> {
         let name = self.path[..name_end].to_owned();
         let field = guess_field(scalar, &self.mapping.root);
+        if self.add_by_template(&name, Some(&field))? {
+            return Ok(());
+        }
         if let Err(why) = field.convert(scalar, self.settings.coerce)
             && !self.settings.ignore_malformed
         {
-            return Err(unfit_value(&name, &field, scalar, &why));
+            return Err(unfit_value(&name, &field, &scalar.text, &why));
         }
         let is_text = field.field_type == FieldType::Text;
-        self.add(&name, Property::Field(field))?;
+        self.add(&name, Property::Field(field.into()))?;
         if is_text {
-            self.add(&format!("{name}.keyword"), Property::MultiField(keyword_of_text()))?;
+            self.add(&format!("{name}.keyword"), Property::MultiField(keyword_of_text().into()))?;
         }
         Ok(())
+    }
+
+    /// Returns whether a template has dealt with the name. `guess` is `None` for an object.
+    fn add_by_template(&mut self, name: &str, guess: Option<&FieldDefinition>) -> Result<bool> {
+        if self.used_template && self.added.properties.contains_key(name) {
+            return Ok(true);
+        }
+        let Some(template) = self.template_for(name, guess) else { return Ok(false) };
+        self.used_template = true;
+        for (name, property) in template.instantiate(name, guess).map_err(refused)?.properties {
+            self.add(&name, property)?;
+        }
+        Ok(true)
+    }
+
+    fn template_for(
+        &self,
+        name: &str,
+        guess: Option<&FieldDefinition>,
+    ) -> Option<&'a DynamicTemplate> {
+        let mut templates = self.mapping.root.dynamic_templates.iter().flatten();
+        templates.find(|template| template.applies(name, guess))
     }
 
     /// Fails if the document itself gives a name two types, as `[1, "a"]` does.
@@ -246,28 +348,18 @@ impl<'a> Parser<'a> {
     }
 }
 
-fn object_place(object: ObjectDefinition, name_end: usize, inherited: Dynamic) -> Place {
+fn object_place(
+    object: ObjectDefinition,
+    name_end: usize,
+    inherited: Dynamic,
+    nested: Option<FieldId>,
+) -> Place {
     if !object.is_enabled() {
         return Place::Ignored;
     }
-    Place::Object { name_end, dynamic: object.dynamic.unwrap_or(inherited) }
-}
-
-fn is_above(keyword: &str, limit: Option<u32>) -> bool {
-    let Some(limit) = limit.map(|limit| limit as usize) else { return false };
-    keyword.len() > limit && keyword.encode_utf16().nth(limit).is_some()
+    Place::Object { name_end, dynamic: object.dynamic.unwrap_or(inherited), nested }
 }
 
 fn refused(cause: Error) -> Error {
     ErrorKind::DocumentParsing.because(format!("failed to parse: {cause}")).caused_by(cause)
-}
-
-fn unfit(name: &str, field: &FieldDefinition, why: &str) -> Error {
-    let type_name = field.field_type.name();
-    ErrorKind::DocumentParsing
-        .because(format!("failed to parse field [{name}] of type [{type_name}]: {why}"))
-}
-
-fn unfit_value(name: &str, field: &FieldDefinition, scalar: &Scalar<'_>, why: &str) -> Error {
-    unfit(name, field, &format!("{why}. Preview of field's value: '{}'", preview(&scalar.text)))
 }

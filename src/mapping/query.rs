@@ -5,9 +5,12 @@ use std::ops::{Bound, RangeInclusive};
 
 use serde_json::Value;
 
-use super::date::{DateFormat, DateMath, Rounding, parse_time_zone};
+use super::date::{DateFormat, DateMath, Now, Rounding, parse_time_zone};
 use super::scalar::{Malformed, Scalar, preview};
-use super::{FieldType, FieldValue, MappedField, NumberType, address};
+use super::{
+    DecimalFormat, FieldType, FieldValue, GeoPoint, MappedField, NumberType, Relation, SpanFilter,
+    address,
+};
 use crate::error::{Error, ErrorKind, Result};
 
 /// The stored values that a query asks for. A range is never empty.
@@ -21,6 +24,8 @@ pub(crate) enum Matching {
     Terms(Bound<String>, Bound<String>),
     Numbers(RangeInclusive<i64>),
     Addresses(RangeInclusive<Ipv6Addr>),
+    /// The terms of a range field that the filter accepts.
+    Spans(SpanFilter),
 }
 
 /// The parts of a `range` query. A `null` bound is no bound.
@@ -32,16 +37,21 @@ pub(crate) struct RangeRequest<'a> {
     pub format: Option<&'a str>,
     /// For dates that name no zone, and for rounding.
     pub time_zone: Option<&'a str>,
+    /// For range fields.
+    pub relation: Relation,
 }
 
 /// Shows a field's stored values as `docvalue_fields` does.
 #[derive(Clone, Debug)]
-pub(crate) struct ValueFormat(FieldType);
+pub(crate) struct ValueFormat {
+    field_type: FieldType,
+    decimals: Option<DecimalFormat>,
+}
 
 impl MappedField {
     /// What a `term` query for `value` matches. It may be a range: a date stands for all the time
-    /// that it leaves open, and an address may be a CIDR block. `now` is in milliseconds.
-    pub fn term(&self, value: &Value, now: i64) -> Result<Matching> {
+    /// that it leaves open, and an address may be a CIDR block. Nothing is normalized here.
+    pub fn term(&self, value: &Value, now: &Now) -> Result<Matching> {
         self.require_searchable()?;
         let scalar = self.query_scalar(value)?;
         let matching = match self.field_type() {
@@ -50,19 +60,61 @@ impl MappedField {
             FieldType::Number(number @ NumberType::ScaledFloat { .. }) => {
                 number.parse(&scalar, true).map(|stored| Matching::Numbers(stored..=stored))
             }
-            FieldType::Number(_) | FieldType::Boolean | FieldType::Date(_) => {
-                let bound = Bound::Included(value);
-                let range =
-                    RangeRequest { lower: bound, upper: bound, format: None, time_zone: None };
+            _ => {
+                let (lower, upper) = (Bound::Included(value), Bound::Included(value));
+                let relation = Relation::Intersects;
+                let range = RangeRequest { lower, upper, format: None, time_zone: None, relation };
                 return self.range(&range, now);
             }
         };
         matching.map_err(|why| self.unfit(&scalar, why))
     }
 
-    /// What a `range` query matches. `now` is in milliseconds.
-    pub fn range(&self, range: &RangeRequest<'_>, now: i64) -> Result<Matching> {
+    /// What a `range` query matches.
+    pub fn range(&self, range: &RangeRequest<'_>, now: &Now) -> Result<Matching> {
         self.require_searchable()?;
+        let FieldType::Range(ends) = self.field_type() else {
+            return self.values_between(self.field_type(), range, now);
+        };
+        let filter = match self.values_between(ends, range, now)? {
+            Matching::Numbers(numbers) => SpanFilter::of_numbers(ends, numbers, range.relation),
+            Matching::Addresses(addresses) => {
+                let (first, last) = addresses.into_inner();
+                Some(SpanFilter::of_addresses(first.into(), last.into(), range.relation))
+            }
+            _ => None,
+        };
+        Ok(filter.map_or(Matching::Nothing, Matching::Spans))
+    }
+
+    /// How to show the field's doc values. Only dates and numbers take a `format`.
+    pub fn value_format(&self, format: Option<&str>) -> Result<ValueFormat> {
+        self.require_doc_values()?;
+        let (mut field_type, mut decimals) = (self.field_type().clone(), None);
+        let type_name = field_type.name();
+        let unsupported = |what: &str| {
+            Error::unsupported(format_args!("{what} field [{}] of type [{type_name}]", self.name))
+        };
+        match (&mut field_type, format.filter(|format| *format != "use_field_mapping")) {
+            (FieldType::Range(_), _) => return Err(unsupported("listing the doc values of")),
+            (FieldType::Date(own, _), Some(format)) => *own = DateFormat::new(format)?,
+            (FieldType::Date(own, _), None) if let Some(format) = &self.definition.print_format => {
+                *own = format.clone();
+            }
+            (FieldType::Number(_), Some(format)) => decimals = Some(DecimalFormat::new(format)?),
+            (_, Some(_)) => return Err(unsupported("a [format] for")),
+            (_, None) => {}
+        }
+        Ok(ValueFormat { field_type, decimals })
+    }
+
+    /// `values` is the field's type, or that of the ends of its spans.
+    fn values_between(
+        &self,
+        values: &FieldType,
+        range: &RangeRequest<'_>,
+        now: &Now,
+    ) -> Result<Matching> {
         let format = range.format.map(DateFormat::new).transpose()?;
         let zone = range.time_zone.map(parse_time_zone).transpose()?;
         let (lower, upper) = (self.query_bound(range.lower)?, self.query_bound(range.upper)?);
@@ -72,32 +124,18 @@ impl MappedField {
             };
             numbers_between(&lower, &upper, place)
         };
-        match self.field_type() {
+        match values {
             FieldType::Text | FieldType::Keyword => Ok(terms_between(lower, upper)),
             FieldType::Number(number) => numbers(&|scalar, edge| number.edge(&scalar.text, edge)),
             FieldType::Boolean => numbers(&|scalar, _| scalar.to_boolean().map(i128::from)),
-            FieldType::Date(own_format) => {
+            FieldType::Date(own_format, resolution) => {
                 let format = format.as_ref().unwrap_or(own_format);
-                let math = DateMath { format, zone: zone.unwrap_or(jiff::tz::TimeZone::UTC), now };
-                numbers(&|scalar, edge| math.evaluate(&scalar.text, edge).map(i128::from))
+                let math = DateMath { format, zone: &zone.unwrap_or(jiff::tz::TimeZone::UTC), now };
+                numbers(&|scalar, edge| Ok(math.evaluate(&scalar.text, edge)?.count(*resolution)))
             }
             FieldType::Ip => self.addresses_between(&lower, &upper),
-        }
-    }
-
-    /// How to show the field's doc values. Only dates take a `format`.
-    pub fn value_format(&self, format: Option<&str>) -> Result<ValueFormat> {
-        self.require_doc_values()?;
-        match (self.field_type(), format) {
-            (field_type, None | Some("use_field_mapping")) => {
-                let print_format = self.definition.print_format.clone();
-                Ok(ValueFormat(print_format.map_or_else(|| field_type.clone(), FieldType::Date)))
-            }
-            (FieldType::Date(_), Some(format)) => {
-                Ok(ValueFormat(FieldType::Date(DateFormat::new(format)?)))
-            }
-            (other, Some(_)) => Err(Error::unsupported(format_args!(
-                "a [format] for field [{}] of type [{}]",
+            other => Err(ErrorKind::QueryShard.because(format!(
+                "failed to create query: field [{}] of type [{}] cannot be searched for a value or a range",
                 self.name,
                 other.name()
             ))),
@@ -157,10 +195,16 @@ impl MappedField {
 
 impl ValueFormat {
     pub fn to_json(&self, value: FieldValue<'_>) -> Value {
-        match (&self.0, value) {
-            (FieldType::Number(number), FieldValue::Number(stored)) => number.doc_value(stored),
-            (FieldType::Boolean, FieldValue::Number(stored)) => Value::Bool(stored != 0),
-            (FieldType::Date(format), FieldValue::Number(millis)) => format.print(millis).into(),
+        let FieldValue::Number(stored) = value else { return plain_json(value) };
+        match (&self.field_type, &self.decimals) {
+            (FieldType::Number(number), Some(format)) => format.print(number.to_f64(stored)).into(),
+            (FieldType::Number(number), None) => number.doc_value(stored),
+            (FieldType::Boolean, _) => Value::Bool(stored != 0),
+            (FieldType::Date(format, unit), _) => format.print_stored(stored, *unit).into(),
+            (FieldType::GeoPoint, _) => {
+                let GeoPoint { lat, lon } = GeoPoint::decode(stored);
+                format!("{lat:?}, {lon:?}").into()
+            }
             _ => plain_json(value),
         }
     }

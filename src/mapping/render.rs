@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use super::definition::{Dynamic, FieldDefinition, ObjectDefinition};
+use super::definition::{Dynamic, FieldDefinition, ObjectDefinition, TokenCount};
+use super::template::DynamicTemplate;
+use super::text::{DEFAULT, Recorded};
 use super::{Entry, FieldType, FieldValue, Mapping, NumberType, parent_of};
 
 /// The entries of each object or field by their own names. The root's are under `None`.
@@ -19,13 +21,20 @@ impl Mapping {
         }
         let root = &self.root;
         let meta = root.meta.as_ref().and_then(|meta| serde_json::from_str::<Value>(meta).ok());
+        let source = without_nulls(json!({
+            "enabled": only_if_false(self.source_enabled()),
+            "includes": unless_empty(&root.source_includes),
+            "excludes": unless_empty(&root.source_excludes),
+        }));
+        let templates = root.dynamic_templates.iter().flatten().map(DynamicTemplate::to_json);
         without_nulls(json!({
             "dynamic": dynamic(root.object),
             "enabled": only_if_false(root.object.is_enabled()),
             "_meta": meta,
             "_routing": self.routing_required().then(|| json!({"required": true})),
-            "_source": (!self.source_enabled()).then(|| json!({"enabled": false})),
+            "_source": (source != json!({})).then_some(source),
             "dynamic_date_formats": root.dynamic_date_formats,
+            "dynamic_templates": unless_empty(&Vec::from_iter(templates)),
             "date_detection": root.date_detection,
             "numeric_detection": root.numeric_detection,
             "properties": self.children_json(None, &children),
@@ -37,7 +46,8 @@ impl Mapping {
         for (own_name, &(name, entry)) in children.get(&parent)? {
             let inner = self.children_json(Some(name), children);
             let entry = match entry {
-                Entry::Object(object) => object_json(object, inner),
+                Entry::Object(object) | Entry::Nested(object, _) => object_json(object, inner),
+                Entry::Alias(id) => json!({"type": "alias", "path": self.field_by_id(id).name}),
                 Entry::Field(id) | Entry::MultiField(id) => {
                     field_json(&self.field_by_id(id).definition, inner)
                 }
@@ -49,8 +59,11 @@ impl Mapping {
 }
 
 fn object_json(object: ObjectDefinition, properties: Option<Value>) -> Value {
+    let nesting = object.nesting;
     without_nulls(json!({
-        "type": properties.is_none().then_some("object"),
+        "type": nesting.map(|_| "nested").or(properties.is_none().then_some("object")),
+        "include_in_parent": nesting.and_then(|nesting| only_if_true(nesting.include_in_parent)),
+        "include_in_root": nesting.and_then(|nesting| only_if_true(nesting.include_in_root)),
         "dynamic": dynamic(object),
         "enabled": only_if_false(object.is_enabled()),
         "properties": properties,
@@ -58,27 +71,70 @@ fn object_json(object: ObjectDefinition, properties: Option<Value>) -> Value {
 }
 
 fn field_json(field: &FieldDefinition, multi_fields: Option<Value>) -> Value {
-    let (format, scaling_factor) = match &field.field_type {
-        FieldType::Date(format) if !format.is_default() => (Some(format), None),
+    let values = match &field.field_type {
+        FieldType::Range(ends) => ends,
+        plain => plain,
+    };
+    let (format, scaling_factor) = match values {
+        FieldType::Date(format, unit) if !format.is_default_for(*unit) => (Some(format), None),
         FieldType::Number(NumberType::ScaledFloat { factor }) => (None, Some(factor)),
         _ => (None, None),
     };
-    without_nulls(json!({
-        "type": field.field_type.name(),
-        "index": only_if_false(field.index),
-        "doc_values": only_if_false(field.doc_values),
-        "store": field.store.then_some(true),
-        "analyzer": field.analyzer.map(|analyzer| analyzer.name()),
+    let usual = FieldDefinition::new(field.field_type.clone());
+    let storing = json!({
+        "type": field.type_name(),
+        "index": (field.index != usual.index).then_some(field.index),
+        "doc_values": (field.doc_values != usual.doc_values).then_some(field.doc_values),
+        "store": only_if_true(field.store),
+    });
+    let rest = json!({
         "format": format,
         "print_format": field.print_format,
         "scaling_factor": scaling_factor,
         "null_value": null_value(field),
         "ignore_above": field.ignore_above,
         "ignore_malformed": field.ignore_malformed,
+        "ignore_z_value": field.ignore_z_value,
         "coerce": field.coerce,
         "meta": (!field.meta.is_empty()).then_some(&field.meta),
         "fields": multi_fields,
-        "copy_to": (!field.copy_to.is_empty()).then_some(&field.copy_to),
+        "copy_to": unless_empty(&field.copy_to),
+    });
+    let parts = [storing, analysis_json(field), completion_json(field).unwrap_or_default(), rest];
+    let members = parts.iter().filter_map(Value::as_object).flatten();
+    without_nulls(members.map(|(key, value)| (key, value.clone())).collect())
+}
+
+fn analysis_json(field: &FieldDefinition) -> Value {
+    let text = &field.text;
+    let names_any = text.search_analyzer.is_some() || text.quote_analyzer.is_some();
+    let analyzer = text.analyzer.as_deref().or(names_any.then_some(DEFAULT));
+    let prefixes = |(fewest, most)| json!({"min_chars": fewest, "max_chars": most});
+    json!({
+        "analyzer": analyzer,
+        "search_analyzer": text.search_analyzer.as_deref().filter(|name| Some(*name) != analyzer),
+        "search_quote_analyzer": text.quote_analyzer,
+        "normalizer": text.normalizer,
+        "position_increment_gap": text.position_gap,
+        "norms": only_if_false(!text.omits_norms),
+        "index_options": (text.recorded != Recorded::Positions).then_some(text.recorded),
+        "term_vector": text.term_vector,
+        "index_phrases": only_if_true(text.index_phrases),
+        "index_prefixes": text.index_prefixes.map(prefixes),
+        "enable_position_increments": only_if_false(field.token_count != Some(TokenCount::Tokens)),
+    })
+}
+
+fn completion_json(field: &FieldDefinition) -> Option<Value> {
+    let options = field.completion.as_ref()?;
+    let contexts = options.contexts.iter().map(|context| {
+        without_nulls(json!({"name": context.name, "type": "CATEGORY", "path": context.path}))
+    });
+    Some(json!({
+        "preserve_separators": options.preserve_separators,
+        "preserve_position_increments": options.preserve_position_increments,
+        "max_input_length": options.max_input_length,
+        "contexts": unless_empty(&Vec::from_iter(contexts)),
     }))
 }
 
@@ -96,6 +152,14 @@ fn dynamic(object: ObjectDefinition) -> Option<&'static str> {
         Dynamic::False => "false",
         Dynamic::Strict => "strict",
     })
+}
+
+fn unless_empty<T>(list: &[T]) -> Option<&[T]> {
+    (!list.is_empty()).then_some(list)
+}
+
+fn only_if_true(flag: bool) -> Option<bool> {
+    flag.then_some(true)
 }
 
 fn only_if_false(flag: bool) -> Option<bool> {

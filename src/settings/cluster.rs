@@ -4,13 +4,14 @@
 //! what is stored, and the typed fields are worked out from it.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::definition::{Changes, Defined, Definition, Texts, dynamic, list};
-use super::units::{parse_bool, parse_bytes, parse_integer};
-use super::{NodeFilters, NodeSettings};
+use super::definition::{Changes, Defined, Definition, dynamic, list};
+use super::units::{parse_bool, parse_bytes, parse_duration, parse_integer};
+use super::{NodeFilters, NodeSettings, Texts};
 use crate::error::{Error, Result};
 
 const DESTRUCTIVE_REQUIRES_NAME: &str = "action.destructive_requires_name";
@@ -54,6 +55,15 @@ pub(crate) struct ClusterSettings {
     pub max_shards_per_node: usize,
     /// Whether deleting indices by a wildcard is refused. Overrides the nodes' own setting.
     pub destructive_requires_name: Option<bool>,
+    pub max_buckets: usize,
+    pub allows_expensive_queries: bool,
+    pub max_keep_alive: Duration,
+    pub default_keep_alive: Duration,
+    /// These two are for each node.
+    pub max_open_scrolls: usize,
+    pub max_open_pits: usize,
+    /// What one search may hold on a shard, and on its coordinator.
+    pub request_memory_bytes: usize,
     recovery_bytes_per_sec: u64,
     given: Layers<Texts>,
 }
@@ -112,6 +122,27 @@ impl Defined for ClusterSettings {
         dynamic(DESTRUCTIVE_REQUIRES_NAME, "true", |settings, text| {
             parse_bool(text).map(|requires| settings.destructive_requires_name = Some(requires))
         }),
+        dynamic("search.max_buckets", "65536", |settings, text| {
+            parse_integer(text, 0..=MAX_INT).map(|limit| settings.max_buckets = limit)
+        }),
+        dynamic("search.allow_expensive_queries", "true", |settings, text| {
+            parse_bool(text).map(|allows| settings.allows_expensive_queries = allows)
+        }),
+        dynamic("search.max_keep_alive", "24h", |settings, text| {
+            parse_duration(text).map(|longest| settings.max_keep_alive = longest)
+        }),
+        dynamic("search.default_keep_alive", "5m", |settings, text| {
+            parse_duration(text).map(|usual| settings.default_keep_alive = usual)
+        }),
+        dynamic("search.max_open_scroll_context", "500", |settings, text| {
+            parse_integer(text, 0..=MAX_INT).map(|limit| settings.max_open_scrolls = limit)
+        }),
+        dynamic("search.max_open_pit_context", "300", |settings, text| {
+            parse_integer(text, 0..=MAX_INT).map(|limit| settings.max_open_pits = limit)
+        }),
+        dynamic("indices.breaker.request.limit", "512mb", |settings, text| {
+            parse_bytes(text).map(|limit| settings.request_memory_bytes = limit as usize)
+        }),
     ];
 
     fn blank() -> ClusterSettings {
@@ -125,6 +156,13 @@ impl Defined for ClusterSettings {
             concurrent_rebalances: 0,
             max_shards_per_node: 0,
             destructive_requires_name: None,
+            max_buckets: 0,
+            allows_expensive_queries: false,
+            max_keep_alive: Duration::ZERO,
+            default_keep_alive: Duration::ZERO,
+            max_open_scrolls: 0,
+            max_open_pits: 0,
+            request_memory_bytes: 0,
             recovery_bytes_per_sec: 0,
             given: Layers::default(),
         }
@@ -182,6 +220,11 @@ impl TryFrom<Layers<Texts>> for ClusterSettings {
         settings
             .destructive_requires_name
             .take_if(|_| !merged.contains_key(DESTRUCTIVE_REQUIRES_NAME));
+        if settings.default_keep_alive > settings.max_keep_alive {
+            return Err(Error::illegal_argument(
+                "[search.default_keep_alive] must not be longer than [search.max_keep_alive]",
+            ));
+        }
         Ok(ClusterSettings { given, ..settings })
     }
 }

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::texts::{self, Texts};
 use super::units::invalid_value;
 use crate::error::{Error, Result};
 use crate::wildcard;
@@ -14,10 +15,7 @@ use crate::wildcard;
 const MAX_PREFIX_BYTES: usize = 128;
 /// These two bound what users can add to the cluster state under names of their own choice.
 const MAX_NAME_BYTES: usize = 256;
-const MAX_SETTINGS: usize = 256;
-
-/// Values by the full, dotted names of their settings.
-pub(crate) type Texts = BTreeMap<String, String>;
+const MAX_SETTINGS: usize = 2048;
 
 pub(super) struct Definition<S> {
     /// In a family of settings, `*` stands for the part that the user chooses.
@@ -31,6 +29,8 @@ pub(super) struct Definition<S> {
 /// Parses a value into its field.
 enum Parser<S> {
     Single(fn(&mut S, &str) -> Result<()>),
+    /// Like `Single`, and an array is kept and shown as one.
+    Verbatim(fn(&mut S, &str) -> Result<()>),
     /// Takes the part of the name that `*` stands for, and the values between commas.
     List(fn(&mut S, &str, Vec<String>) -> Result<()>),
 }
@@ -60,6 +60,13 @@ pub(super) const fn list<S>(
 }
 
 impl<S> Definition<S> {
+    pub const fn keeping_arrays(mut self) -> Definition<S> {
+        if let Parser::Single(assign) = self.parser {
+            self.parser = Parser::Verbatim(assign);
+        }
+        self
+    }
+
     pub fn is_family(&self) -> bool {
         wildcard::is_pattern(self.name)
     }
@@ -96,11 +103,9 @@ pub(super) trait Defined: Sized + 'static {
     fn assign(&mut self, name: &str, text: &str) -> Result<()> {
         let definition = Self::definition(name)?;
         let assigned = match definition.parser {
-            Parser::Single(assign) => assign(self, text),
+            Parser::Single(assign) | Parser::Verbatim(assign) => assign(self, text),
             Parser::List(assign) => {
-                let values = text.split(',').map(str::trim).filter(|value| !value.is_empty());
-                let member = definition.member(name).unwrap_or_default();
-                assign(self, member, values.map(str::to_owned).collect())
+                assign(self, definition.member(name).unwrap_or_default(), texts::to_list(text))
             }
         };
         assigned.map_err(|problem| invalid_value(name, text, &problem))
@@ -113,7 +118,7 @@ pub(super) trait Defined: Sized + 'static {
         }
         let mut settings = Self::blank();
         for definition in Self::DEFINITIONS {
-            if let Parser::Single(assign) = definition.parser {
+            if let Parser::Single(assign) | Parser::Verbatim(assign) = definition.parser {
                 assign(&mut settings, definition.default)?;
             }
         }
@@ -170,6 +175,9 @@ impl Changes {
             (_, Value::Null) => None,
             (Parser::List(_), Value::Array(items)) => {
                 Some(items.iter().map(plain).collect::<Vec<_>>().join(","))
+            }
+            (Parser::Verbatim(_), Value::Array(items)) => {
+                Some(texts::from_list(items.iter().map(plain).collect()))
             }
             (_, value) => Some(plain(&value)),
         };

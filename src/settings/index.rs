@@ -3,15 +3,18 @@
 //! What is stored, sent and shown is the text that the user gave. The typed fields are worked out
 //! from that text and the defaults each time that it changes.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::definition::{Changes, Defined, Definition, Texts};
-use super::index_definitions::{DEFINITIONS, REPLICAS, ROUTING_SHARDS, SHARDS};
-use super::{ActiveShardCount, NodeFilters, ReplicaRange};
+use super::definition::{Changes, Defined, Definition};
+use super::index_definitions::{ANALYSIS, DEFINITIONS, FINAL, REPLICAS, ROUTING_SHARDS, SHARDS};
+use super::{ActiveShardCount, NodeFilters, ReplicaRange, Texts, settings_json};
+use crate::analysis::{Catalog, Limits};
 use crate::error::{Error, Result};
+use crate::wildcard;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Durability {
@@ -21,7 +24,7 @@ pub(crate) enum Durability {
     Async,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(into = "Texts", try_from = "Texts")]
 pub(crate) struct IndexSettings {
     pub number_of_shards: u32,
@@ -48,10 +51,24 @@ pub(crate) struct IndexSettings {
     pub max_result_window: usize,
     pub max_terms_count: usize,
     pub max_docvalue_fields: usize,
+    pub max_inner_result_window: usize,
+    pub max_rescore_window: usize,
+    pub max_regex_length: usize,
+    pub max_slices_per_scroll: usize,
+    pub max_analyzed_offset: usize,
+    pub max_analyzed_tokens: usize,
+    pub nested_fields_limit: usize,
+    pub nested_objects_limit: usize,
     pub total_fields_limit: usize,
     pub depth_limit: usize,
     pub coerce: bool,
     pub ignore_malformed: bool,
+    pub requests_cache: bool,
+    /// Where a query that names no field looks.
+    pub default_fields: Vec<String>,
+    pub lenient_query_string: bool,
+    pub(super) analysis_limits: Limits,
+    analysis: Arc<Catalog>,
     given: Texts,
 }
 
@@ -66,16 +83,29 @@ impl IndexSettings {
         &self,
         update: &SettingsUpdate,
         preserve_existing: bool,
+        is_closed: bool,
     ) -> Result<IndexSettings> {
-        let is_fixed = |name: &str| Self::definition(name).is_ok_and(|setting| !setting.dynamic);
+        let is_final = |name: &str| FINAL.iter().any(|pattern| wildcard::matches(pattern, name));
+        let is_fixed = |name: &str| match is_closed {
+            true => is_final(name),
+            false => Self::definition(name).is_ok_and(|setting| !setting.dynamic),
+        };
         if let Some(name) = update.0.values.keys().find(|name| is_fixed(name)) {
+            let why = match is_final(name) {
+                true => "it is fixed when an index is created",
+                false => "close the index first",
+            };
             return Err(Error::illegal_argument(format!(
-                "Can't update non dynamic setting [{name}]: it is fixed when an index is created"
+                "Can't update non dynamic setting [{name}]: {why}"
             )));
         }
         let is_kept =
             |name: &str| is_fixed(name) || preserve_existing && self.given.contains_key(name);
         update.0.applied_to(&self.given, is_kept).try_into()
+    }
+
+    pub fn analysis(&self) -> &Catalog {
+        &self.analysis
     }
 
     pub fn with_replicas(&self, number_of_replicas: u32) -> IndexSettings {
@@ -140,10 +170,23 @@ impl Defined for IndexSettings {
             max_result_window: 0,
             max_terms_count: 0,
             max_docvalue_fields: 0,
+            max_inner_result_window: 0,
+            max_rescore_window: 0,
+            max_regex_length: 0,
+            max_slices_per_scroll: 0,
+            max_analyzed_offset: 0,
+            max_analyzed_tokens: 0,
+            nested_fields_limit: 0,
+            nested_objects_limit: 0,
             total_fields_limit: 0,
             depth_limit: 0,
             coerce: false,
             ignore_malformed: false,
+            requests_cache: false,
+            default_fields: Vec::new(),
+            lenient_query_string: false,
+            analysis_limits: Limits::default(),
+            analysis: Arc::default(),
             given: Texts::new(),
         }
     }
@@ -167,6 +210,14 @@ impl TryFrom<Texts> for IndexSettings {
             settings.number_of_replicas = settings.number_of_replicas.clamp(fewest, most);
         }
         settings.check_routing()?;
+        if !given.contains_key("index.max_rescore_window") {
+            settings.max_rescore_window = settings.max_result_window;
+        }
+        let analysis = given.iter().filter_map(|(name, text)| {
+            Some((name.strip_prefix(ANALYSIS)?.to_owned(), text.clone()))
+        });
+        let analysis = settings_json(analysis.collect(), false);
+        settings.analysis = Arc::new(Catalog::new(analysis, settings.analysis_limits)?);
         given.insert(SHARDS.to_owned(), settings.number_of_shards.to_string());
         given.insert(REPLICAS.to_owned(), settings.number_of_replicas.to_string());
         Ok(IndexSettings { given, ..settings })
@@ -210,7 +261,7 @@ mod tests {
     use super::*;
 
     fn updated(settings: &IndexSettings, json: Value, preserve: bool) -> Result<IndexSettings> {
-        settings.updated(&SettingsUpdate::from_json(json)?, preserve)
+        settings.updated(&SettingsUpdate::from_json(json)?, preserve, false)
     }
 
     #[test]
@@ -262,6 +313,27 @@ mod tests {
         let reset = updated(&preserved, json!({"refresh_interval": null, "gc*": null}), false);
         assert_eq!(reset, Ok(IndexSettings::default()));
         assert!(updated(&start, json!({"number_of_shards": 2}), false).is_err());
+    }
+
+    #[test]
+    fn analysis_keeps_its_lists_and_changes_only_while_the_index_is_closed() {
+        let analysis = |rule| {
+            json!({"analysis": {
+                "filter": {"same": {"type": "synonym", "synonyms": [rule]}},
+                "analyzer": {"mine": {"tokenizer": "standard", "filter": "same"}},
+            }})
+        };
+        let count = |settings: &IndexSettings| {
+            settings.analysis().analyzer("mine").unwrap().tokens("cn").unwrap().as_slice().len()
+        };
+        let settings = IndexSettings::from_json(analysis("cn, china")).unwrap();
+        assert_eq!(count(&settings), 2);
+        let shown = settings_json(settings.given().clone(), true);
+        assert_eq!(shown["index.analysis.filter.same.synonyms"], json!(["cn, china"]));
+
+        let update = SettingsUpdate::from_json(analysis("cn, china, prc")).unwrap();
+        assert!(settings.updated(&update, false, false).is_err());
+        assert_eq!(count(&settings.updated(&update, false, true).unwrap()), 3);
     }
 
     #[test]

@@ -4,12 +4,17 @@ use std::time::Duration;
 
 use super::definition::{Definition, dynamic, fixed, list};
 use super::units::{parse_bool, parse_bytes, parse_duration, parse_integer};
-use super::{Durability, IndexSettings, ReplicaRange};
+use super::{Durability, IndexSettings, ReplicaRange, texts};
 use crate::error::{Error, Result};
 
 pub(super) const SHARDS: &str = "index.number_of_shards";
 pub(super) const ROUTING_SHARDS: &str = "index.number_of_routing_shards";
+pub(super) const ANALYSIS: &str = "index.analysis.";
 pub(super) const REPLICAS: &str = "index.number_of_replicas";
+
+/// These decide where documents are. Other fixed settings may change while an index is closed.
+pub(super) const FINAL: [&str; 4] =
+    [SHARDS, ROUTING_SHARDS, "index.routing_partition_size", "index.sort.*"];
 
 /// Elasticsearch keeps its numbers in Java's `int`.
 const MAX_INT: u32 = i32::MAX as u32;
@@ -78,6 +83,32 @@ pub(super) const DEFINITIONS: &[Definition<IndexSettings>] = &[
     dynamic("index.max_docvalue_fields_search", "100", |settings, text| {
         parse_limit(text, 0).map(|limit| settings.max_docvalue_fields = limit)
     }),
+    // No search has script fields.
+    dynamic("index.max_script_fields", "32", |_, text| parse_limit(text, 0).map(drop)),
+    dynamic("index.max_inner_result_window", "100", |settings, text| {
+        parse_limit(text, 1).map(|limit| settings.max_inner_result_window = limit)
+    }),
+    dynamic("index.max_rescore_window", "10000", |settings, text| {
+        parse_limit(text, 1).map(|limit| settings.max_rescore_window = limit)
+    }),
+    dynamic("index.max_regex_length", "1000", |settings, text| {
+        parse_limit(text, 1).map(|limit| settings.max_regex_length = limit)
+    }),
+    dynamic("index.max_slices_per_scroll", "1024", |settings, text| {
+        parse_limit(text, 1).map(|limit| settings.max_slices_per_scroll = limit)
+    }),
+    dynamic("index.highlight.max_analyzed_offset", "1000000", |settings, text| {
+        parse_limit(text, 1).map(|limit| settings.max_analyzed_offset = limit)
+    }),
+    dynamic("index.analyze.max_token_count", "10000", |settings, text| {
+        parse_limit(text, 1).map(|limit| settings.max_analyzed_tokens = limit)
+    }),
+    dynamic("index.mapping.nested_fields.limit", "50", |settings, text| {
+        parse_limit(text, 0).map(|limit| settings.nested_fields_limit = limit)
+    }),
+    dynamic("index.mapping.nested_objects.limit", "10000", |settings, text| {
+        parse_limit(text, 0).map(|limit| settings.nested_objects_limit = limit)
+    }),
     dynamic("index.mapping.total_fields.limit", "1000", |settings, text| {
         parse_limit(text, 0).map(|limit| settings.total_fields_limit = limit)
     }),
@@ -90,10 +121,42 @@ pub(super) const DEFINITIONS: &[Definition<IndexSettings>] = &[
     fixed("index.mapping.ignore_malformed", "false", |settings, text| {
         parse_bool(text).map(|ignore| settings.ignore_malformed = ignore)
     }),
+    dynamic("index.requests.cache.enable", "true", |settings, text| {
+        parse_bool(text).map(|enable| settings.requests_cache = enable)
+    }),
+    dynamic("index.query.default_field", "*", |settings: &mut IndexSettings, text| {
+        settings.default_fields = texts::to_list(text);
+        Ok(())
+    })
+    .keeping_arrays(),
+    fixed("index.query_string.lenient", "false", |settings, text| {
+        parse_bool(text).map(|lenient| settings.lenient_query_string = lenient)
+    }),
+    dynamic("index.max_ngram_diff", "1", |settings, text| {
+        parse_limit(text, 0).map(|limit| settings.analysis_limits.ngram_diff = limit)
+    }),
+    dynamic("index.max_shingle_diff", "3", |settings, text| {
+        parse_limit(text, 0).map(|limit| settings.analysis_limits.shingle_diff = limit)
+    }),
+    // These only make sense together, and are checked when the catalog is built.
+    fixed("index.analysis.*", "", |_, _| Ok(())).keeping_arrays(),
+    // Documents stay in the order of their writes, which only a sort by `_doc` can tell.
+    fixed("index.sort.field", "", |_, _| Ok(())).keeping_arrays(),
+    fixed("index.sort.order", "", |_, text| check_each(text, ["asc", "desc"])).keeping_arrays(),
+    fixed("index.sort.mode", "", |_, text| check_each(text, ["min", "max"])).keeping_arrays(),
+    fixed("index.sort.missing", "", |_, text| check_each(text, ["_first", "_last"]))
+        .keeping_arrays(),
 ];
 
 fn parse_limit(text: &str, lowest: usize) -> Result<usize> {
     parse_integer(text, lowest..=MAX_INT as usize)
+}
+
+fn check_each(list: &str, [one, other]: [&str; 2]) -> Result<()> {
+    if texts::to_list(list).iter().all(|item| item == one || item == other) {
+        return Ok(());
+    }
+    Err(Error::illegal_argument(format!("only [{one}] and [{other}] are allowed")))
 }
 
 /// `-1`, or anything under a millisecond, is no period at all.

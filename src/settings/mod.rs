@@ -10,13 +10,14 @@ mod index;
 mod index_definitions;
 mod node;
 mod roles;
+mod texts;
 pub(crate) mod units;
 mod yaml;
 
 pub(crate) use cluster::{Allocatable, ClusterSettings, ClusterSettingsUpdate, Layers};
 pub(crate) use copies::{ActiveShardCount, NodeFilters, NodePatterns, ReplicaRange};
-pub(crate) use definition::Texts;
 pub(crate) use discovery::{DiscoverySettings, SeedHost};
 pub(crate) use index::{Durability, IndexSettings, SettingsUpdate};
 pub use node::NodeSettings;
 pub(crate) use roles::Roles;
+pub(crate) use texts::{Texts, settings_json};

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use super::Roles;
 use super::discovery::{self, DiscoverySettings};
-use super::units::{invalid_value, parse_bool, parse_integer};
+use super::units::{invalid_value, parse_bool, parse_bytes, parse_integer};
 use super::yaml::{self, Lists};
 use crate::error::{Error, Result};
 
@@ -27,6 +27,9 @@ pub struct NodeSettings {
     pub(crate) discovery: DiscoverySettings,
     /// Whether indices must be named one by one to be deleted.
     pub(crate) destructive_requires_name: bool,
+    pub(crate) request_cache_bytes: usize,
+    /// How many jobs may wait for a search pool.
+    pub(crate) search_queue_size: usize,
 }
 
 impl Default for NodeSettings {
@@ -43,6 +46,8 @@ impl Default for NodeSettings {
             cluster_name: "keelson".to_owned(),
             discovery: DiscoverySettings::default(),
             destructive_requires_name: true,
+            request_cache_bytes: 32 << 20,
+            search_queue_size: 1000,
         }
     }
 }
@@ -111,6 +116,12 @@ impl NodeSettings {
             }
             "action.destructive_requires_name" => {
                 self.destructive_requires_name = given.parse(parse_bool)?;
+            }
+            "indices.requests.cache.size" => {
+                self.request_cache_bytes = given.parse(parse_bytes)? as usize;
+            }
+            "thread_pool.search.queue_size" => {
+                self.search_queue_size = given.parse(|text| parse_integer(text, 0..=1_000_000))?;
             }
             _ => {
                 let attribute = name.strip_prefix("node.attr.").filter(|key| !key.is_empty());

@@ -2,6 +2,7 @@
 
 mod case;
 mod cjk;
+mod delimiter;
 mod flatten;
 mod folding;
 mod shingle;
@@ -120,6 +121,8 @@ pub(super) fn build(
         "ngram" => grams(options, Some(limits))?,
         "edge_ngram" => grams(options, None)?,
         "shingle" => shingle::build(options, limits)?,
+        "word_delimiter" => delimiter::build(options, false)?,
+        "word_delimiter_graph" => delimiter::build(options, true)?,
         "synonym" => synonyms::build(options, before, false)?,
         "synonym_graph" => synonyms::build(options, before, true)?,
         "flatten_graph" => Filter::new(flatten::flatten),

@@ -5,6 +5,7 @@ use std::net::Ipv6Addr;
 use std::ops::Range;
 use std::slice;
 
+use tantivy::SegmentReader;
 use tantivy::indexer::{AddOperation, SegmentWriter};
 use tantivy::schema::Field;
 use tantivy::schema::document::{ReferenceValue, ReferenceValueLeaf, Value};
@@ -13,18 +14,21 @@ use super::Segment;
 use super::directory::{Sections, SegmentDirectory, Workspace};
 use super::file::Draft;
 use super::layout::{self, Layout};
-use crate::engine::Operation;
+use super::norms::{self, Correction};
+use crate::analysis::{PLAIN_TEXT, TERM_LIST};
+use crate::engine::{DocBits, Operation};
 use crate::error::Result;
-use crate::mapping::{Document, FieldValue, Storage};
+use crate::mapping::{Document, FieldId, FieldValue, Item, Storage};
 
 /// A segment with the documents of `operations`, in their order, or `None` if they only delete.
 /// Each id may occur once.
 pub(crate) fn build(workspace: &Workspace, operations: &[&Operation]) -> Result<Option<Segment>> {
     let mut layout = Layout::default();
-    let mut bytes = 0;
+    let (mut bytes, mut max_doc) = (0, 0);
     for document in operations.iter().filter_map(|operation| operation.document.as_ref()) {
         bytes += document.size();
-        document.values().for_each(|(field, value)| layout.add(field, storage(value)));
+        max_doc += 1 + document.nested_rows();
+        document.items().filter_map(storage).for_each(|(field, kind)| layout.add(field, kind));
     }
     if bytes == 0 {
         return Ok(None);
@@ -34,30 +38,57 @@ pub(crate) fn build(workspace: &Workspace, operations: &[&Operation]) -> Result<
     // This only sizes the writer's first table of terms.
     let expected_memory = bytes.clamp(100_000, 8 << 20);
     let mut writer = SegmentWriter::for_segment(expected_memory, directory.segment(&layout, 0)?)?;
+    let (mut nested_rows, mut corrections) = (DocBits::empty(max_doc), Vec::new());
     for operation in operations {
-        if let Some(document) = &operation.document {
-            writer.add_document(AddOperation {
-                opstamp: 0,
-                document: Row::new(operation, document),
-            })?;
+        let Some(document) = &operation.document else { continue };
+        let mut items = document.items();
+        for rows_left in (0..=document.nested_rows()).rev() {
+            let doc = writer.max_doc();
+            let mut row = Row::new(operation, (rows_left == 0).then_some(document));
+            if rows_left > 0 {
+                nested_rows.insert(doc);
+            }
+            for item in items.by_ref() {
+                match item {
+                    Item::Value(field, value) => row.add(field, value),
+                    Item::Terms { field, terms, norm } => {
+                        row.add_text(field, TERM_LIST, terms);
+                        corrections.push(Correction { field, doc, norm });
+                    }
+                    Item::EndOfNestedRow => break,
+                }
+            }
+            writer.add_document(AddOperation { opstamp: 0, document: row })?;
         }
     }
-    let max_doc = writer.max_doc();
     writer.finalize()?;
-    let draft = Draft { sections: directory.sections(), layout, max_doc };
+    let mut sections = directory.sections();
+    if !corrections.is_empty() {
+        corrections.sort_by_key(|correction| correction.field);
+        let written = SegmentDirectory::reading(sections.clone()).segment(&layout, max_doc)?;
+        let directory = SegmentDirectory::writing(sections, workspace);
+        let target = directory.segment(&layout, max_doc)?;
+        norms::rewrite(&SegmentReader::open(&written)?, &target, &layout, &corrections)?;
+        sections = directory.sections();
+    }
+    let nested_rows = Some(nested_rows).filter(|rows| rows.count() > 0);
+    let draft = Draft { sections, layout, max_doc, nested_rows };
     draft.finish(workspace, |_, terms| Ok(terms.total_num_tokens())).map(Some)
 }
 
-fn storage(value: FieldValue) -> Storage {
-    match value {
-        FieldValue::Text(_) => Storage::Text,
-        FieldValue::Keyword(_) => Storage::Keyword,
-        FieldValue::Number(_) => Storage::Number,
-        FieldValue::Address(_) => Storage::Address,
-    }
+fn storage(item: Item) -> Option<(FieldId, Storage)> {
+    Some(match item {
+        Item::Value(field, FieldValue::Text(_)) | Item::Terms { field, .. } => {
+            (field, Storage::Text)
+        }
+        Item::Value(field, FieldValue::Keyword(_)) => (field, Storage::Keyword),
+        Item::Value(field, FieldValue::Number(_)) => (field, Storage::Number),
+        Item::Value(field, FieldValue::Address(_)) => (field, Storage::Address),
+        Item::EndOfNestedRow => return None,
+    })
 }
 
-/// An operation's document, decoded once: tantivy goes through it several times.
+/// A document or one of its nested objects, decoded once: tantivy goes through it several times.
 struct Row {
     /// All of its strings, one after the other.
     text: String,
@@ -74,38 +105,51 @@ enum Cell {
 }
 
 impl Row {
-    fn new(operation: &Operation, document: &Document) -> Row {
+    /// A nested row has no `document` of its own.
+    fn new(operation: &Operation, document: Option<&Document>) -> Row {
         let Operation { id, routing, stamp, .. } = operation;
-        let source = str::from_utf8(document.source()).expect("a source has been parsed as JSON");
-        let mut text = String::with_capacity(2 * source.len() + id.len());
-        let mut keep = |string: &str| {
-            text.push_str(string);
-            text.len() - string.len()..text.len()
-        };
-        let id = keep(id);
-        let mut cells = Vec::with_capacity(24);
-        cells.extend([
-            (layout::ID, Cell::Bytes(id.clone())),
-            (layout::STORED_ID, Cell::Str(id)),
-            (layout::SOURCE, Cell::Str(keep(source))),
+        let mut row = Row { text: String::new(), cells: Vec::with_capacity(24) };
+        row.cells.extend([
             (layout::SEQ_NO, Cell::Signed(stamp.seq_no.0)),
             (layout::PRIMARY_TERM, Cell::Unsigned(stamp.primary_term)),
             (layout::VERSION, Cell::Unsigned(stamp.version)),
         ]);
-        cells.extend(routing.as_ref().map(|routing| (layout::ROUTING, Cell::Str(keep(routing)))));
-        for (field, value) in document.values() {
-            let cell = match value {
-                FieldValue::Text(text) => {
-                    cells.push((layout::TEXT_FIELDS, Cell::Unsigned(field.0.into())));
-                    Cell::Str(keep(text))
-                }
-                FieldValue::Keyword(keyword) => Cell::Bytes(keep(keyword)),
-                FieldValue::Number(number) => Cell::Signed(number),
-                FieldValue::Address(address) => Cell::Address(address),
-            };
-            cells.push((layout::field(field), cell));
-        }
-        Row { text, cells }
+        let Some(document) = document else { return row };
+        let source = str::from_utf8(document.source()).expect("a source has been parsed as JSON");
+        row.text.reserve(2 * source.len() + id.len());
+        let (id, source) = (row.keep(id), row.keep(source));
+        let routing = routing.as_ref().map(|routing| row.keep(routing));
+        row.cells.extend([
+            (layout::ID, Cell::Bytes(id.clone())),
+            (layout::STORED_ID, Cell::Str(id)),
+            (layout::SOURCE, Cell::Str(source)),
+        ]);
+        row.cells.extend(routing.map(|routing| (layout::ROUTING, Cell::Str(routing))));
+        row
+    }
+
+    fn add(&mut self, field: FieldId, value: FieldValue) {
+        let cell = match value {
+            FieldValue::Text(text) => return self.add_text(field, PLAIN_TEXT, text),
+            FieldValue::Keyword(keyword) => Cell::Bytes(self.keep(keyword)),
+            FieldValue::Number(number) => Cell::Signed(number),
+            FieldValue::Address(address) => Cell::Address(address),
+        };
+        self.cells.push((layout::field(field), cell));
+    }
+
+    /// `form` tells the tokenizer how to read `text`.
+    fn add_text(&mut self, field: FieldId, form: char, text: &str) {
+        let start = self.text.len();
+        self.text.push(form);
+        let end = self.keep(text).end;
+        self.cells.push((layout::TEXT_FIELDS, Cell::Unsigned(field.0.into())));
+        self.cells.push((layout::field(field), Cell::Str(start..end)));
+    }
+
+    fn keep(&mut self, string: &str) -> Range<usize> {
+        self.text.push_str(string);
+        self.text.len() - string.len()..self.text.len()
     }
 }
 

@@ -16,6 +16,7 @@ use super::directory::{Sections, SegmentDirectory, Workspace};
 use super::id_filter::{IdFilter, IdHash};
 use super::layout::{self, Layout};
 use super::{FieldReaders, FieldStats, Segment};
+use crate::engine::DocBits;
 use crate::error::{ErrorKind, Result};
 use crate::mapping::FieldId;
 use crate::platform::{Folder, Format};
@@ -44,6 +45,7 @@ pub(crate) fn is_scratch(file_name: &str) -> bool {
 pub(super) struct Contents {
     pub max_doc: DocId,
     pub layout: Layout,
+    pub nested_rows: Option<DocBits>,
     /// By field id.
     pub stats: Vec<FieldStats>,
     sections: BTreeMap<String, Range<usize>>,
@@ -97,6 +99,7 @@ pub(super) struct Draft {
     pub sections: Sections,
     pub layout: Layout,
     pub max_doc: DocId,
+    pub nested_rows: Option<DocBits>,
 }
 
 impl Draft {
@@ -106,7 +109,7 @@ impl Draft {
         workspace: &Workspace,
         count_tokens: impl Fn(FieldId, &tantivy::InvertedIndexReader) -> Result<u64>,
     ) -> Result<Segment> {
-        let Draft { sections, layout, max_doc } = self;
+        let Draft { sections, layout, max_doc, nested_rows } = self;
         let reader = SegmentReader::open(
             &SegmentDirectory::reading(sections.clone()).segment(&layout, max_doc)?,
         )?;
@@ -123,7 +126,8 @@ impl Draft {
             ranges.insert(name, file.append(&bytes)?);
         }
         let id_filter = file.append(&encode_id_filter(&reader)?)?;
-        let contents = Contents { max_doc, layout, stats, sections: ranges, id_filter };
+        let contents =
+            Contents { max_doc, layout, nested_rows, stats, sections: ranges, id_filter };
         let contents = postcard::to_stdvec(&contents).map_err(io::Error::other)?;
         file.append(&contents)?;
         file.append(&(contents.len() as u32).to_le_bytes())?;

@@ -2,19 +2,16 @@
 
 use tantivy::directory::OwnedBytes;
 use tantivy::fastfield::{AliveBitSet, write_alive_bitset};
-use tantivy::fieldnorm::FieldNormsSerializer;
-use tantivy::index::SegmentComponent;
 use tantivy::indexer::merge_filtered_segments;
 use tantivy::schema::IndexRecordOption;
-use tantivy::{BitSet, InvertedIndexReader, TantivyError};
+use tantivy::{BitSet, DocId, InvertedIndexReader};
 
-use super::Segment;
 use super::directory::{Sections, SegmentDirectory, Workspace, index_settings};
 use super::file::Draft;
-use super::layout::{self, Layout};
-use crate::engine::LiveSegment;
+use super::layout::Layout;
+use super::{Segment, norms};
+use crate::engine::{DocBits, LiveSegment};
 use crate::error::Result;
-use crate::mapping::Storage;
 
 /// The live documents of `sources`, in their order. Each source must have one.
 pub(crate) fn merge(workspace: &Workspace, sources: &[LiveSegment]) -> Result<Segment> {
@@ -35,8 +32,10 @@ pub(crate) fn merge(workspace: &Workspace, sources: &[LiveSegment]) -> Result<Se
 
     let max_doc = sources.iter().map(LiveSegment::live_docs).sum();
     let drops_documents = sources.iter().any(|source| source.deleted_docs() > 0);
+    let nested_rows = nested_rows(sources, max_doc);
+    let draft = Draft { sections: directory.sections(), layout, max_doc, nested_rows };
     // tantivy only estimates the tokens that dropped documents take along, and scores would drift.
-    Draft { sections: directory.sections(), layout, max_doc }.finish(workspace, |field, terms| {
+    draft.finish(workspace, |field, terms| {
         if drops_documents {
             return count_tokens(terms);
         }
@@ -52,22 +51,24 @@ fn with_layout(
 ) -> Result<tantivy::Segment> {
     let directory = SegmentDirectory::writing(segment.file.sections(), workspace);
     let widened = directory.segment(layout, segment.max_doc())?;
-    if segment.file.contents.layout == *layout {
-        return Ok(widened);
+    if segment.file.contents.layout != *layout {
+        norms::rewrite(&segment.reader, &widened, layout, &[])?;
     }
-    let lengths = segment.reader.fieldnorms_readers().get_inner_file();
-    let empty = vec![0; segment.max_doc() as usize];
-    let output = widened.open_write(SegmentComponent::FieldNorms).map_err(TantivyError::from)?;
-    let mut serializer = FieldNormsSerializer::from_write(output)?;
-    for (id, _) in layout.fields().filter(|(_, storage)| *storage == Some(Storage::Text)) {
-        let field = layout::field(id);
-        match lengths.open_read(field) {
-            Some(lengths) => serializer.serialize_field(field, &lengths.read_bytes()?)?,
-            None => serializer.serialize_field(field, &empty)?,
-        }
-    }
-    serializer.close()?;
     Ok(widened)
+}
+
+/// Where the nested rows of `sources` are once they are merged.
+fn nested_rows(sources: &[LiveSegment], max_doc: DocId) -> Option<DocBits> {
+    let (mut merged, mut first) = (DocBits::empty(max_doc), 0);
+    for source in sources {
+        if let Some(nested) = source.segment.nested_rows() {
+            let kept = (0..source.segment.max_doc()).filter(|&doc| !source.is_deleted(doc));
+            let rows = (first..).zip(kept).filter(|(_, old)| nested.contains(*old));
+            rows.for_each(|(new, _)| merged.insert(new));
+        }
+        first += source.live_docs();
+    }
+    Some(merged).filter(|rows| rows.count() > 0)
 }
 
 fn alive_set(source: &LiveSegment) -> Result<Option<AliveBitSet>> {

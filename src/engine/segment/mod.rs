@@ -3,6 +3,9 @@
 //! tantivy's `IndexWriter` starts threads, which the simulator can't run. So each segment is a tiny
 //! tantivy index of its own, built and merged by plain calls on our pools, and commit points and
 //! deleted documents are ours. A segment holds an id at most once.
+//!
+//! A document's nested objects are rows just before its own, each after those inside it. They count
+//! as documents here, and have their document's stamp, but no id or source.
 
 mod build;
 mod directory;
@@ -10,6 +13,7 @@ mod file;
 mod id_filter;
 mod layout;
 mod merge;
+mod norms;
 mod zones;
 
 use std::net::Ipv6Addr;
@@ -34,7 +38,7 @@ use self::id_filter::IdFilter;
 pub(super) use self::id_filter::IdHash;
 pub(crate) use self::merge::merge;
 pub(crate) use self::zones::{ZONE_DOCS, Zone, ZonedColumn};
-use super::{SeqNo, Stamp};
+use super::{DocBits, SeqNo, Stamp};
 use crate::error::{Error, ErrorKind, Result};
 use crate::mapping::{FieldId, Storage};
 use crate::platform::Folder;
@@ -113,6 +117,11 @@ impl Segment {
         self.file.contents.max_doc
     }
 
+    /// `None` if there are none.
+    pub fn nested_rows(&self) -> Option<&DocBits> {
+        self.file.contents.nested_rows.as_ref()
+    }
+
     pub fn bytes(&self) -> u64 {
         self.file.bytes().len() as u64
     }
@@ -140,6 +149,18 @@ impl Segment {
         Ok(Some(
             self.ids.read_block_postings_from_terminfo(&term, IndexRecordOption::Basic)?.doc(0),
         ))
+    }
+
+    /// In the order of the ids, with those of deleted documents.
+    pub fn for_each_id(&self, visit: &mut dyn FnMut(&[u8], DocId) -> Result<()>) -> Result<()> {
+        let mut ids = self.ids.terms().stream()?;
+        while ids.advance() {
+            let postings = self
+                .ids
+                .read_block_postings_from_terminfo(ids.value(), IndexRecordOption::Basic)?;
+            visit(ids.key(), postings.doc(0))?;
+        }
+        Ok(())
     }
 
     pub fn stamp(&self, doc: DocId) -> Stamp {

@@ -31,8 +31,12 @@ pub(super) fn to_millis_at(local: DateTime, offset: Offset) -> i64 {
 }
 
 pub(super) fn offset_at(millis: i64, zone: &TimeZone) -> Offset {
-    let nearest = if millis < 0 { Timestamp::MIN } else { Timestamp::MAX };
-    zone.to_offset(Timestamp::from_millisecond(millis).unwrap_or(nearest))
+    zone.to_offset(nearest_timestamp(millis))
+}
+
+pub(super) fn nearest_timestamp(millis: i64) -> Timestamp {
+    let end = if millis < 0 { Timestamp::MIN } else { Timestamp::MAX };
+    Timestamp::from_millisecond(millis).unwrap_or(end)
 }
 
 /// `None` beyond the years -9999 to 9999.
@@ -47,7 +51,7 @@ pub(super) fn to_utc(millis: i64) -> (DateTime, i64) {
     (near, millis.div_euclid(MILLIS_PER_400_YEARS) * 400)
 }
 
-pub(in crate::mapping) fn parse_time_zone(text: &str) -> Result<TimeZone> {
+pub(crate) fn parse_time_zone(text: &str) -> Result<TimeZone> {
     let mut rest = text;
     read_zone(&mut rest).filter(|_| rest.is_empty()).ok_or_else(|| {
         Error::illegal_argument(format!("Unknown time-zone ID: [{}]", preview(text)))

@@ -3,18 +3,42 @@
 //! An anchor is followed by steps, which add, subtract or round. Years, months, weeks and days
 //! follow the zone's calendar, so a day may have 23 hours. The smaller units are plain durations.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use jiff::Span;
 use jiff::civil::{DateTime, Time};
 use jiff::tz::TimeZone;
 
 use super::calendar::{self, read_digits};
-use super::{DateFormat, Rounding};
+use super::{DateFormat, Moment, Rounding};
 use crate::mapping::scalar::Malformed;
+
+/// The time of a request. It remembers being asked for, as such an answer must not be cached.
+#[derive(Debug)]
+pub(crate) struct Now {
+    millis: i64,
+    was_used: AtomicBool,
+}
+
+impl Now {
+    pub fn new(millis: i64) -> Now {
+        Now { millis, was_used: AtomicBool::new(false) }
+    }
+
+    pub fn millis(&self) -> i64 {
+        self.was_used.store(true, Ordering::Relaxed);
+        self.millis
+    }
+
+    pub fn was_used(&self) -> bool {
+        self.was_used.load(Ordering::Relaxed)
+    }
+}
 
 pub(in crate::mapping) struct DateMath<'a> {
     pub format: &'a DateFormat,
-    pub zone: TimeZone,
-    pub now: i64,
+    pub zone: &'a TimeZone,
+    pub now: &'a Now,
 }
 
 #[derive(Clone, Copy)]
@@ -28,20 +52,24 @@ enum Unit {
 }
 
 impl DateMath<'_> {
-    pub fn evaluate(&self, text: &str, rounding: Rounding) -> Result<i64, Malformed> {
-        let (mut millis, mut steps) = match (text.strip_prefix("now"), text.split_once("||")) {
-            (Some(steps), _) => (self.now, steps),
-            (None, Some((anchor, steps))) => {
-                (self.format.parse_in(anchor, &self.zone, Rounding::First)?, steps)
-            }
-            (None, None) => return self.format.parse_in(text, &self.zone, rounding),
-        };
+    pub fn evaluate(&self, text: &str, rounding: Rounding) -> Result<Moment, Malformed> {
+        let (Moment { mut millis, mut nanos }, mut steps) =
+            match (text.strip_prefix("now"), text.split_once("||")) {
+                (Some(steps), _) => (Moment::from_millis(self.now.millis()), steps),
+                (None, Some((anchor, steps))) => {
+                    (self.format.parse_in(anchor, self.zone, Rounding::First)?, steps)
+                }
+                (None, None) => return self.format.parse_in(text, self.zone, rounding),
+            };
         while let Some(operator) = take_char(&mut steps) {
             let count = i64::from(read_digits(&mut steps, 1, 9).unwrap_or(1));
             let result = match (operator, count, take_char(&mut steps).and_then(Unit::new)) {
                 ('+', _, Some(unit)) => self.add(millis, count, unit),
                 ('-', _, Some(unit)) => self.add(millis, -count, unit),
-                ('/', 1, Some(unit)) => self.round(millis, unit, rounding),
+                ('/', 1, Some(unit)) => {
+                    nanos = if rounding == Rounding::First { 0 } else { 999_999 };
+                    self.round(millis, unit, rounding)
+                }
                 _ => {
                     return Err(
                         "date math takes steps like +1d, -2h or /M, in y M w d h m s".into()
@@ -50,7 +78,7 @@ impl DateMath<'_> {
             };
             millis = result.ok_or("date math leads out of the years -9999 to 9999")?;
         }
-        Ok(millis)
+        Ok(Moment { millis, nanos })
     }
 
     fn add(&self, millis: i64, count: i64, unit: Unit) -> Option<i64> {
@@ -79,25 +107,25 @@ impl DateMath<'_> {
         };
         let midnight = first_day.to_datetime(Time::MIN);
         Some(match rounding {
-            Rounding::First => calendar::to_millis(midnight, &self.zone),
+            Rounding::First => calendar::to_millis(midnight, self.zone),
             Rounding::Last => {
-                calendar::to_millis(midnight.checked_add(unit.span(1)?).ok()?, &self.zone) - 1
+                calendar::to_millis(midnight.checked_add(unit.span(1)?).ok()?, self.zone) - 1
             }
         })
     }
 
     fn local(&self, millis: i64) -> Option<DateTime> {
-        calendar::to_local(millis, calendar::offset_at(millis, &self.zone))
+        calendar::to_local(millis, calendar::offset_at(millis, self.zone))
     }
 
     /// In the hour that a zone repeats, a step keeps the offset that it started from.
     fn instant_near(&self, local: DateTime, start: i64) -> i64 {
-        let offset = calendar::offset_at(start, &self.zone);
+        let offset = calendar::offset_at(start, self.zone);
         let unshifted = calendar::to_millis_at(local, offset);
-        if calendar::offset_at(unshifted, &self.zone) == offset {
+        if calendar::offset_at(unshifted, self.zone) == offset {
             return unshifted;
         }
-        calendar::to_millis(local, &self.zone)
+        calendar::to_millis(local, self.zone)
     }
 }
 

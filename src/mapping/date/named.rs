@@ -36,10 +36,9 @@ const SEPARATED: [(&str, &str); 28] = [
     ("year_month_day", "uuuu[-MM[-dd]]"),
 ];
 
-const ALWAYS_STRICT: [(&str, &str); 15] = [
+const ALWAYS_STRICT: [(&str, &str); 14] = [
     ("strict_date", "uuuu-MM-dd"),
     ("iso8601", ISO),
-    ("strict_date_optional_time_nanos", ISO),
     ("basic_date", "uuuuMMdd"),
     ("basic_date_time", "uuuuMMdd'T'HHmmss.SSSX"),
     ("basic_date_time_no_millis", "uuuuMMdd'T'HHmmssX"),
@@ -59,6 +58,9 @@ pub(super) fn find(name: &str) -> Option<(&'static str, Style)> {
     let pattern_in = |table: &[(&str, &'static str)], name: &str| {
         table.iter().find(|(known, _)| *known == name).map(|(_, pattern)| *pattern)
     };
+    if name == "strict_date_optional_time_nanos" {
+        return Some((ISO, Style::Nanos));
+    }
     if let Some(pattern) = pattern_in(&ALWAYS_STRICT, name) {
         return Some((pattern, Style::Strict));
     }

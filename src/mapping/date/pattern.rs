@@ -1,8 +1,10 @@
 //! Date patterns in the letters of Java's `DateTimeFormatter`, with English names and ISO weeks.
 
 use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
 
-use super::calendar;
+use super::zone::ZoneStyle;
+use super::{Moment, calendar};
 use crate::mapping::scalar::Malformed;
 
 const MAX_OPTIONAL_DEPTH: usize = 16;
@@ -31,6 +33,8 @@ pub(super) enum Style {
     Custom,
     /// A named format: a fraction has one to nine digits, after a point or a comma.
     Strict,
+    /// Like `Strict`, and a fraction is printed with as many digits as it has.
+    Nanos,
     /// Like `Strict`, and leading zeros may be left out.
     Lenient,
 }
@@ -71,9 +75,10 @@ pub(super) enum Part {
         fewest: usize,
         most: usize,
     },
-    /// Of a second.
+    /// Of a second. Printed with `width` digits, and up to `widest` if they are not zeros.
     Fraction {
         width: usize,
+        widest: usize,
         fewest: usize,
         most: usize,
     },
@@ -84,6 +89,7 @@ pub(super) enum Part {
     },
     /// Reads any zone or offset, and prints UTC as `utc`.
     Zone {
+        style: ZoneStyle,
         utc: &'static str,
     },
     Optional(Vec<Part>),
@@ -131,13 +137,23 @@ impl Pattern {
         Ok(Pattern { parts })
     }
 
-    /// In UTC, with all the optional sections.
-    pub fn print(&self, millis: i64) -> String {
-        let (time, added_years) = calendar::to_utc(millis);
-        let mut text = String::new();
-        self.parts.iter().for_each(|part| part.print(time, added_years, &mut text));
+    /// With all the optional sections.
+    pub fn print(&self, Moment { millis, nanos }: Moment, zone: &TimeZone) -> String {
+        let offset = i64::from(calendar::offset_at(millis, zone).seconds()) * 1000;
+        let (time, added_years) = calendar::to_utc(millis.saturating_add(offset));
+        let time = time + jiff::SignedDuration::from_nanos(nanos.into());
+        let (shown, mut text) = (Shown { time, added_years, millis, zone }, String::new());
+        self.parts.iter().for_each(|part| part.print(&shown, &mut text));
         text
     }
+}
+
+/// An instant as the clocks of a zone show it.
+struct Shown<'a> {
+    time: DateTime,
+    added_years: i64,
+    millis: i64,
+    zone: &'a TimeZone,
 }
 
 fn close_optional(mut outer: Vec<Part>, inner: Vec<Part>) -> Vec<Part> {
@@ -153,6 +169,7 @@ impl Part {
             let names = names.iter().map(|name| if count < 4 { &name[..3] } else { name });
             Part::Name { unit, names: names.collect() }
         };
+        let zone = |style, utc| Part::Zone { style, utc };
         Ok(match (letter, count) {
             ('y' | 'u', 2) => number(Unit::ShortYear, 2),
             ('y' | 'u', 1..=4) => number(Unit::Year, 4),
@@ -170,14 +187,21 @@ impl Part {
             ('m', 1..=2) => number(Unit::Minute, 2),
             ('s', 1..=2) => number(Unit::Second, 2),
             ('S', 1..=9) if style == Style::Custom => {
-                Part::Fraction { width: count, fewest: count, most: count }
+                Part::Fraction { width: count, widest: count, fewest: count, most: count }
             }
-            ('S', 1..=9) => Part::Fraction { width: count, fewest: 1, most: 9 },
-            ('X', 1..=5) | ('Z', 5) | ('z', 1..=3) | ('V', 2) => Part::Zone { utc: "Z" },
-            ('x', 1) => Part::Zone { utc: "+00" },
-            ('x', 2 | 4) | ('Z', 1..=3) => Part::Zone { utc: "+0000" },
-            ('x', 3 | 5) => Part::Zone { utc: "+00:00" },
-            ('O', 1 | 4) | ('Z', 4) => Part::Zone { utc: "GMT" },
+            ('S', 1..=9) => {
+                let widest = if style == Style::Nanos { 9 } else { count };
+                Part::Fraction { width: count, widest, fewest: 1, most: 9 }
+            }
+            ('X', 1) => zone(ZoneStyle::Hours, "Z"),
+            ('X', 2 | 4) => zone(ZoneStyle::Basic, "Z"),
+            ('X', 3 | 5) | ('Z', 5) => zone(ZoneStyle::Extended, "Z"),
+            ('z', 1..=3) => zone(ZoneStyle::Abbreviation, "Z"),
+            ('V', 2) => zone(ZoneStyle::Name, "Z"),
+            ('x', 1) => zone(ZoneStyle::Hours, "+00"),
+            ('x', 2 | 4) | ('Z', 1..=3) => zone(ZoneStyle::Basic, "+0000"),
+            ('x', 3 | 5) => zone(ZoneStyle::Extended, "+00:00"),
+            ('O', 1 | 4) | ('Z', 4) => zone(ZoneStyle::Gmt, "GMT"),
             _ => {
                 let letters = letter.to_string().repeat(count);
                 return Err(format!("Keelson does not support [{letters}] in a pattern").into());
@@ -185,7 +209,8 @@ impl Part {
         })
     }
 
-    fn print(&self, time: DateTime, added_years: i64, text: &mut String) {
+    fn print(&self, shown: &Shown<'_>, text: &mut String) {
+        let Shown { time, added_years, millis, zone } = *shown;
         match self {
             Part::Literal(char) => text.push(*char),
             Part::DecimalPoint => text.push('.'),
@@ -198,15 +223,16 @@ impl Part {
                 }
                 text.push_str(&format!("{:0width$}", number.abs()));
             }
-            Part::Fraction { width, .. } => {
-                text.push_str(&format!("{:09}", time.subsec_nanosecond())[..*width]);
+            Part::Fraction { width, widest, .. } => {
+                let digits = format!("{:09}", time.subsec_nanosecond());
+                text.push_str(&digits[..digits.trim_end_matches('0').len().clamp(*width, *widest)]);
             }
             Part::Name { unit, names } => {
                 text.push_str(names[value_of(*unit, time, added_years) as usize - 1]);
             }
-            Part::Zone { utc } => text.push_str(utc),
+            Part::Zone { style, utc } => text.push_str(&style.print(zone, millis, utc)),
             Part::Optional(parts) => {
-                parts.iter().for_each(|part| part.print(time, added_years, text));
+                parts.iter().for_each(|part| part.print(shown, text));
             }
         }
     }

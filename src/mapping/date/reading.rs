@@ -3,27 +3,28 @@
 use jiff::civil::{Date, DateTime, ISOWeekDate, Time, Weekday};
 use jiff::tz::{Offset, TimeZone};
 
-use super::Rounding;
 use super::calendar::{self, read_digits, read_zone};
 use super::pattern::{Part, Pattern, Unit};
+use super::{Moment, Rounding};
 
 pub(super) fn read(
     pattern: &Pattern,
     text: &str,
     zone: &TimeZone,
     rounding: Rounding,
-) -> Option<i64> {
+) -> Option<Moment> {
     let mut reading = Reading { rest: text, units: [None; Unit::COUNT], nanos: None, zone: None };
     reading.take(&pattern.parts)?;
     if !reading.rest.is_empty() {
         return None;
     }
     let local = reading.date()?.to_datetime(reading.time(rounding)?);
-    Some(calendar::to_millis(local, reading.zone.as_ref().unwrap_or(zone)))
+    let millis = calendar::to_millis(local, reading.zone.as_ref().unwrap_or(zone));
+    Some(Moment { millis, nanos: local.subsec_nanosecond() % 1_000_000 })
 }
 
 /// The short cut for `2013-01-01T05:15:00Z` and `2013-01-01T05:15:00.000Z`.
-pub(super) fn read_utc_timestamp(text: &str, rounding: Rounding) -> Option<i64> {
+pub(super) fn read_utc_timestamp(text: &str, rounding: Rounding) -> Option<Moment> {
     let (bytes, end) = text.as_bytes().split_first_chunk::<19>()?;
     let number = |digits: &[u8]| {
         digits.iter().try_fold(0i16, |number, digit| {
@@ -41,7 +42,7 @@ pub(super) fn read_utc_timestamp(text: &str, rounding: Rounding) -> Option<i64> 
     let pair = |at: usize| number(&bytes[at..at + 2]).map(|number| number as i8);
     let (year, nanos) = (number(&bytes[..4])?, i32::from(millis) * 1_000_000);
     let time = DateTime::new(year, pair(5)?, pair(8)?, pair(11)?, pair(14)?, pair(17)?, nanos);
-    Some(calendar::to_millis_at(time.ok()?, Offset::UTC))
+    Some(Moment::from_millis(calendar::to_millis_at(time.ok()?, Offset::UTC)))
 }
 
 #[derive(Clone)]

@@ -8,14 +8,13 @@ fn iso(millis: i64) -> String {
 }
 
 fn read(format: &str, text: &str) -> Option<String> {
-    DateFormat::new(format).unwrap().parse(text).ok().map(iso)
+    DateFormat::new(format).unwrap().parse(text, Resolution::Millis).ok().map(iso)
 }
 
 fn evaluate(text: &str, zone: &str, rounding: Rounding) -> Option<String> {
     let format = DateFormat::default();
-    let now = format.parse("2021-03-14T12:34:56.789Z").unwrap();
-    let math = DateMath { format: &format, zone: parse_time_zone(zone).unwrap(), now };
-    math.evaluate(text, rounding).ok().map(iso)
+    let now = format.parse("2021-03-14T12:34:56.789Z", Resolution::Millis).unwrap();
+    format.evaluate(text, &parse_time_zone(zone).unwrap(), &Now::new(now), rounding).ok().map(iso)
 }
 
 #[test]
@@ -53,6 +52,16 @@ fn the_default_format_takes_iso_dates_and_epoch_milliseconds() {
 }
 
 #[test]
+fn a_date_prints_in_any_zone() {
+    let print = |format, zone| {
+        DateFormat::new(format).unwrap().print_in(0, &parse_time_zone(zone).unwrap())
+    };
+    assert_eq!(print(DateFormat::DEFAULT, "America/New_York"), "1969-12-31T19:00:00.000-05:00");
+    assert_eq!(print("HH:mm X Z", "+05:30"), "05:30 +0530 +0530");
+    assert_eq!(print("HH z VV", "Europe/Paris"), "01 CET Europe/Paris");
+}
+
+#[test]
 fn named_formats_and_patterns_read_and_print() {
     let format = |text| DateFormat::new(text).unwrap();
     for (pattern, text, expected) in [
@@ -70,7 +79,10 @@ fn named_formats_and_patterns_read_and_print() {
         ("yyyy年M月d日[ HH:mm]||epoch_millis", "2020年1月2日 15:04", "2020-01-02T15:04:00.000Z"),
     ] {
         assert_eq!(read(pattern, text).as_deref(), Some(expected), "{pattern}");
-        assert_eq!(format(pattern).print(format(pattern).parse(text).unwrap()), text);
+        assert_eq!(
+            format(pattern).print(format(pattern).parse(text, Resolution::Millis).unwrap()),
+            text
+        );
     }
     assert!(read("date", "2020-1-2").is_some());
     assert_eq!(read("strict_date", "2020-1-2"), None);
@@ -134,6 +146,6 @@ proptest! {
 
     #[test]
     fn a_printed_date_reads_back(millis in -300_000_000_000_000..253_402_300_800_000i64) {
-        prop_assert_eq!(DateFormat::default().parse(&iso(millis)), Ok(millis));
+        prop_assert_eq!(DateFormat::default().parse(&iso(millis), Resolution::Millis), Ok(millis));
     }
 }

@@ -59,7 +59,7 @@ fn a_value_that_does_not_fit_is_refused_or_ignored() {
         let naming_it = format!("field [f] of type [{type_name}]");
         assert_refused(parse(&with_field(json!({"type": type_name})), &source), &naming_it);
         let mut lenient = with_field(json!({"type": type_name, "ignore_malformed": true}));
-        assert_eq!(indexed(&mut lenient, &source).unwrap(), json!({}));
+        assert_eq!(indexed(&mut lenient, &source).unwrap(), json!({"_ignored": ["f"]}));
         assert_refused(parse(&lenient, r#"{"f": {}}"#), "given an object");
     }
     let exact = with_field(json!({"type": "long", "coerce": false}));
@@ -76,7 +76,7 @@ fn multi_fields_and_copies_get_the_original_value() {
     assert_eq!(
         indexed(&mut mapping, r#"{"o": {"a": [12, 345, null], "after": true}}"#).unwrap(),
         json!({
-            "o.a": ["-", "12"], "o.after": [true],
+            "o.a": ["-", "12"], "_ignored": ["o.a"], "o.after": [true],
             "b": ["12", "345"], "b.n": [12, 345, 0], "new.c": [12, 345],
         })
     );
@@ -179,7 +179,7 @@ fn an_unsound_source_is_refused_even_where_nothing_is_mapped() {
 fn a_byte_order_mark_is_left_out_of_the_source() {
     let document = index(&mut Mapping::default(), "\u{feff}{\"a\": \"b\"}\r\n").unwrap();
     assert_eq!(document.source(), "{\"a\": \"b\"}\r\n");
-    assert_eq!(document.values().next(), Some((FieldId(0), FieldValue::Text("b"))));
+    assert_eq!(document.items().next(), Some(Item::Value(FieldId(1), FieldValue::Text("b"))));
 }
 
 fn sources() -> impl Strategy<Value = String> {

@@ -1,7 +1,9 @@
 //! Mappings, driven as the rest of the node drives them.
 
 mod documents;
+mod nested;
 mod queries;
+mod types;
 mod updates;
 
 use bytes::Bytes;
@@ -39,19 +41,31 @@ fn index(mapping: &mut Mapping, source: &str) -> Result<Document> {
     }
 }
 
-/// What a source puts into each field, as doc values show it.
+/// What a source puts into each field of its own row.
 fn indexed(mapping: &mut Mapping, source: &str) -> Result<Value> {
-    let document = index(mapping, source)?;
-    let mut fields = serde_json::Map::new();
-    for (id, value) in document.values() {
-        let field = mapping.field_by_id(id);
-        let shown = match value {
-            FieldValue::Text(text) | FieldValue::Keyword(text) => text.into(),
-            _ => field.value_format(None)?.to_json(value),
+    Ok(rows(mapping, source)?.pop().unwrap())
+}
+
+/// The values of each row, as doc values show them.
+fn rows(mapping: &mut Mapping, source: &str) -> Result<Vec<Value>> {
+    let mut rows = vec![json!({})];
+    for item in index(mapping, source)?.items() {
+        let (id, shown) = match item {
+            Item::Value(id, FieldValue::Text(text) | FieldValue::Keyword(text))
+            | Item::Terms { field: id, terms: text, .. } => (id, text.into()),
+            Item::Value(id, value) => {
+                (id, mapping.field_by_id(id).value_format(None)?.to_json(value))
+            }
+            Item::EndOfNestedRow => {
+                rows.push(json!({}));
+                continue;
+            }
         };
-        fields.entry(&field.name).or_insert(json!([])).as_array_mut().unwrap().push(shown);
+        let row = rows.last_mut().unwrap().as_object_mut().unwrap();
+        let values = row.entry(&mapping.field_by_id(id).name).or_insert(json!([]));
+        values.as_array_mut().unwrap().push(shown);
     }
-    Ok(fields.into())
+    Ok(rows)
 }
 
 #[track_caller]

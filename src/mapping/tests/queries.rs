@@ -22,20 +22,30 @@ impl Column {
     }
 
     fn term(&self, value: Value) -> Value {
-        self.find(self.field().term(&value, 0).unwrap())
+        self.find(self.field().term(&value, &Now::new(0)).unwrap())
     }
 
     fn range(&self, lower: Bound<Value>, upper: Bound<Value>) -> Value {
         let (lower, upper) = (lower.as_ref(), upper.as_ref());
-        let range = RangeRequest { lower, upper, format: None, time_zone: None };
-        self.find(self.field().range(&range, 0).unwrap())
+        let range = RangeRequest {
+            lower,
+            upper,
+            format: None,
+            time_zone: None,
+            relation: Relation::default(),
+        };
+        self.find(self.field().range(&range, &Now::new(0)).unwrap())
     }
 
     fn find(&self, matching: Matching) -> Value {
-        let matches = |document: &Document| match (&matching, document.values().next().unwrap().1) {
+        let matches = |document: &Document| match (&matching, document.items().next().unwrap()) {
             (Matching::Nothing, _) => false,
-            (Matching::Numbers(range), FieldValue::Number(number)) => range.contains(&number),
-            (Matching::Addresses(range), FieldValue::Address(address)) => range.contains(&address),
+            (Matching::Numbers(range), Item::Value(_, FieldValue::Number(number))) => {
+                range.contains(&number)
+            }
+            (Matching::Addresses(range), Item::Value(_, FieldValue::Address(address))) => {
+                range.contains(&address)
+            }
             other => panic!("a query and a value of different kinds: {other:?}"),
         };
         let found = self.documents.iter().filter(|(_, document)| matches(document));
@@ -53,8 +63,8 @@ fn integer_bounds_may_be_fractions_or_out_of_range() {
     assert_eq!(longs.range(Excluded(json!(i64::MAX)), Unbounded), json!([]));
     assert_eq!(longs.term(json!(1.5)), json!([]));
     assert_eq!(longs.term(json!("1.0")), json!([1]));
-    assert_refused(longs.field().term(&json!("one"), 0), "[one] does not fit field [f]");
-    assert_refused(longs.field().term(&json!([1]), 0), "string, number or boolean");
+    assert_refused(longs.field().term(&json!("one"), &Now::new(0)), "[one] does not fit field [f]");
+    assert_refused(longs.field().term(&json!([1]), &Now::new(0)), "string, number or boolean");
 
     let unsigned = Column::new(json!({"type": "unsigned_long"}), json!([0, 1, u64::MAX]));
     assert_eq!(unsigned.range(Excluded(json!(0)), Unbounded), json!([1, u64::MAX]));
@@ -82,9 +92,14 @@ fn a_date_stands_for_all_the_time_that_it_leaves_open() {
     assert_eq!(dates.range(Unbounded, Excluded(json!(next))), json!([early, late]));
 
     let (format, time_zone) = (Some("dd/MM/yyyy"), Some("+01:00"));
-    let range =
-        RangeRequest { lower: Included(&json!("03/01/2020")), upper: Unbounded, format, time_zone };
-    assert_eq!(dates.find(dates.field().range(&range, 0).unwrap()), json!([late, next]));
+    let range = RangeRequest {
+        lower: Included(&json!("03/01/2020")),
+        upper: Unbounded,
+        format,
+        time_zone,
+        relation: Relation::default(),
+    };
+    assert_eq!(dates.find(dates.field().range(&range, &Now::new(0)).unwrap()), json!([late, next]));
     assert_eq!(
         dates.field().value_format(format).unwrap().to_json(FieldValue::Number(0)),
         "01/01/1970"
@@ -100,16 +115,16 @@ fn addresses_are_found_by_block_and_by_range() {
     assert_eq!(addresses.term(json!("::/0")).as_array().unwrap().len(), 4);
     assert_eq!(addresses.range(Excluded(json!("10.0.1.255")), Unbounded), json!(["10.0.2.0"]));
     assert_eq!(addresses.range(Unbounded, Excluded(json!("::"))), json!([]));
-    assert_refused(addresses.field().term(&json!("10.0.0.0/33"), 0), "0 to 32 bits");
+    assert_refused(addresses.field().term(&json!("10.0.0.0/33"), &Now::new(0)), "0 to 32 bits");
 }
 
 #[test]
 fn doc_values_stand_in_for_a_missing_index() {
-    let field = |definition| with_field(definition).fields()[0].clone();
+    let field = |definition| with_field(definition).fields()[1].clone();
     let unindexed = field(json!({"type": "keyword", "index": false}));
-    assert_eq!(unindexed.term(&json!(1), 0), Ok(Matching::Term("1".to_owned())));
+    assert_eq!(unindexed.term(&json!(1), &Now::new(0)), Ok(Matching::Term("1".to_owned())));
     let neither = field(json!({"type": "keyword", "index": false, "doc_values": false}));
-    assert_refused(neither.term(&json!(1), 0), "not indexed");
+    assert_refused(neither.term(&json!(1), &Now::new(0)), "not indexed");
     assert_refused(neither.require_doc_values(), "[doc_values]");
     assert_refused(
         field(json!({"type": "text", "index": false})).require_searchable(),

@@ -44,8 +44,11 @@ fn ids_follow_the_order_of_arrival_and_survive_storage() {
     for stored in [from_json, from_postcard] {
         assert_eq!(second, stored);
         let names: Vec<_> = stored.fields().iter().map(|field| field.name.as_str()).collect();
-        assert_eq!(names, ["at", "o.price", "o.size", "title", "title.raw", "o.a", "at.k"]);
-        assert_eq!(stored.field("at.k").unwrap().id, FieldId(6));
+        assert_eq!(
+            names,
+            ["_ignored", "at", "o.price", "o.size", "title", "title.raw", "o.a", "at.k"]
+        );
+        assert_eq!(stored.field("at.k").unwrap().id, FieldId(7));
         assert_eq!(stored.fields_under("o").count(), 3);
         assert!(stored.routing_required());
     }
@@ -81,14 +84,14 @@ fn what_is_not_implemented_is_refused_by_name() {
         (json!({"_doc": {}}), "Types cannot be provided"),
         (json!({"runtime": {}}), "[runtime]"),
         (json!({"dynamic": "runtime"}), "[dynamic] set to [runtime]"),
-        (json!({"dynamic_templates": [{}]}), "[dynamic_templates]"),
-        (json!({"_source": {"excludes": ["a"]}}), "[excludes]"),
+        (json!({"dynamic_templates": [{}]}), "defined with a name"),
+        (json!({"_source": {"mode": "synthetic"}}), "[mode]"),
         (json!({"properties": {"": {"type": "long"}}}), "empty string"),
         (json!({"properties": {"_id": {"type": "long"}}}), "metadata field"),
         (field(json!("long")), "not an object"),
-        (field(json!({"type": "nested"})), "[type] set to [nested] on field [f]"),
-        (field(json!({"type": "text", "analyzer": "english"})), "[english]"),
-        (field(json!({"type": "text", "norms": false})), "[norms]"),
+        (field(json!({"type": "join"})), "[type] set to [join] on field [f]"),
+        (field(json!({"type": "text", "analyzer": "klingon"})), "[klingon]"),
+        (field(json!({"type": "keyword", "norms": true})), "[norms]"),
         (field(json!({"type": "long", "ignore_above": 1})), "[ignore_above]"),
         (field(json!({"type": "long", "null_value": "x"})), "[null_value]"),
         (field(json!({"type": "long", "index": "no"})), "[index] must be"),
@@ -109,7 +112,7 @@ fn limits_count_objects_and_multi_fields() {
         Mapping::default().merge(update, &settings)
     };
     let text = json!({"type": "text", "fields": {"k": {"type": "keyword"}}});
-    assert_eq!(merge(json!({"o.a": text})).unwrap().fields().len(), 2);
+    assert_eq!(merge(json!({"o.a": text})).unwrap().fields_matching("*").count(), 2);
     assert_refused(merge(json!({"o.a": text, "b": {"type": "long"}})), "total fields [3]");
     assert_refused(merge(json!({"o.p.a": {"type": "long"}})), "depth [2]");
 }

@@ -8,6 +8,7 @@ use crate::action::indices::{GetIndices, PutSettings};
 use crate::cluster::{ChangeSettings, IndexState};
 use crate::error::{Error, Result};
 use crate::rest::{Call, Reply};
+pub(in crate::rest) use crate::settings::settings_json;
 use crate::settings::{SettingsUpdate, Texts};
 use crate::wildcard;
 
@@ -91,33 +92,5 @@ impl SettingsView {
         settings
             .retain(|name, _| self.patterns.iter().any(|pattern| wildcard::matches(pattern, name)));
         settings_json(settings, self.flat)
-    }
-}
-
-pub(in crate::rest) fn settings_json(settings: Texts, flat: bool) -> Value {
-    let mut tree = json!({});
-    for (name, text) in settings {
-        let (mut branch, mut rest) = (&mut tree, name.as_str());
-        // Where `zone` has a value, `zone.row` comes after it and keeps its dot.
-        while let Some((key, inner)) = rest.split_once('.')
-            && !flat
-            && !branch[key].is_string()
-        {
-            (branch, rest) = (&mut branch[key], inner);
-        }
-        branch[rest] = text.into();
-    }
-    tree
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_name_that_continues_another_keeps_its_dot() {
-        let settings = ["a.zone", "a.zone.row", "a.rack.row"].map(|name| (name.into(), "1".into()));
-        let expected = json!({"a": {"rack": {"row": "1"}, "zone": "1", "zone.row": "1"}});
-        assert_eq!(settings_json(settings.into(), false), expected);
     }
 }
