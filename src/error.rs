@@ -46,6 +46,7 @@ error_kinds! {
     // Indices and mappings.
     IndexNotFound => 404 "index_not_found_exception",
     IndexExists => 400 "resource_already_exists_exception",
+    IndexClosed => 400 "index_closed_exception",
     InvalidIndexName => 400 "invalid_index_name_exception",
     MapperParsing => 400 "mapper_parsing_exception",
 
@@ -60,6 +61,13 @@ error_kinds! {
     // Search.
     QueryParsing => 400 "parsing_exception",
     QueryShard => 400 "query_shard_exception",
+    Script => 400 "script_exception",
+    TooManyBuckets => 400 "too_many_buckets_exception",
+    /// A request needs more memory than one may have.
+    CircuitBreaking => 429 "circuit_breaking_exception",
+    TaskCancelled => 400 "task_cancelled_exception",
+    WaitTimeout => 429 "timeout_exception",
+    SearchTimeout => 504 "search_timeout_exception",
     TooManyScrolls => 429 "too_many_scroll_contexts_exception",
     SearchContextMissing => 404 "search_context_missing_exception",
 
@@ -124,6 +132,14 @@ impl Error {
 
     pub(crate) fn index_not_found(index: &str) -> Error {
         ErrorKind::IndexNotFound.because(format!("no such index [{index}]")).in_index(index)
+    }
+
+    pub(crate) fn search_timeout() -> Error {
+        ErrorKind::SearchTimeout.because("the search took longer than its [timeout]")
+    }
+
+    pub(crate) fn is_search_timeout(&self) -> bool {
+        self.kind() == ErrorKind::SearchTimeout
     }
 
     pub(crate) fn in_index(mut self, index: &str) -> Error {

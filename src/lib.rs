@@ -14,6 +14,7 @@ mod mapping;
 mod node;
 mod platform;
 mod rest;
+mod script;
 mod search;
 mod settings;
 mod shard;

@@ -48,7 +48,7 @@ impl Node {
     }
 
     async fn assemble(settings: NodeSettings, disk: Arc<dyn Disk>) -> Result<Node> {
-        let pools = Pools::new();
+        let pools = Pools::new(settings.search_queue_size);
         let root = Folder::new(disk, &settings.data_path);
         let data = pools.disk.run(move || DataFolder::open(&root)).await?;
         observe(|| Fact::Started { node_id: data.node.to_string() });

@@ -4,25 +4,33 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::Semaphore;
+use serde::{Deserialize, Serialize};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tracing::Instrument;
 
 use super::copies::Turns;
 use super::documents::Ids;
-use super::search::{Abandoned, OpenContexts};
+use super::search::{Abandoned, OpenContexts, RequestCache};
+use super::tasks::{Lineage, Registry};
 use super::{Access, Action};
 use crate::cluster::Cluster;
 use crate::error::{ErrorKind, Result};
 use crate::platform::{Background, Pools};
 use crate::settings::NodeSettings;
-use crate::transport::Transport;
+use crate::transport::{Lane, NodeId, Request, Transport};
 
-/// Bounds every queue that holds a request, the worker pools' among them.
-const MAX_TASKS: u32 = 10_000;
+/// For each kind of [`Access`], so that a flood of one leaves room for the others. Bounds every
+/// queue that holds a request, the worker pools' among them.
+const MAX_ACTIONS: usize = 10_000;
 const JOIN_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// The node's services, as one task sees them.
 #[derive(Clone)]
-pub(crate) struct Context(Arc<Services>);
+pub(crate) struct Context {
+    services: Arc<Services>,
+    /// Of the tasks that are started from here.
+    lineage: Lineage,
+}
 
 pub(crate) struct Services {
     pub cluster: Arc<Cluster>,
@@ -37,14 +45,30 @@ pub(crate) struct Services {
     pub(super) open_searches: OpenContexts,
     /// Of the searches that this node has coordinated.
     pub(super) abandoned_searches: Abandoned,
-    tasks: Arc<Semaphore>,
+    pub(super) request_cache: RequestCache,
+    pub(super) tasks: Registry,
+    /// By [`Access`].
+    slots: [Arc<Semaphore>; Access::COUNT],
+}
+
+/// A request on behalf of a task.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Child<R> {
+    lineage: Lineage,
+    request: R,
+}
+
+impl<R: Request> Request for Child<R> {
+    const NAME: &'static str = R::NAME;
+    const LANE: Lane = R::LANE;
+    type Response = R::Response;
 }
 
 impl Deref for Context {
     type Target = Services;
 
     fn deref(&self) -> &Services {
-        &self.0
+        &self.services
     }
 }
 
@@ -57,42 +81,87 @@ impl Context {
         settings: Arc<NodeSettings>,
         background: Background,
     ) -> Context {
-        let tasks = Arc::new(Semaphore::new(MAX_TASKS as usize));
-        let context = Context(Arc::new(Services {
+        let services = Arc::new(Services {
+            ids: Ids::new(),
+            turns: Turns::default(),
+            open_searches: OpenContexts::default(),
+            abandoned_searches: Abandoned::default(),
+            request_cache: RequestCache::new(settings.request_cache_bytes),
+            tasks: Registry::new(transport.local_node().clone()),
+            slots: std::array::from_fn(|_| Arc::new(Semaphore::new(MAX_ACTIONS))),
             cluster,
             transport,
             pools,
             settings,
             background,
-            ids: Ids::new(),
-            turns: Turns::default(),
-            open_searches: OpenContexts::default(),
-            abandoned_searches: Abandoned::default(),
-            tasks,
-        }));
+        });
+        let context = Context { services, lineage: Lineage::default() };
         super::register_handlers(&context);
         context
     }
 
+    /// For a client's request, whose tasks all show its `X-Opaque-Id`.
+    pub fn for_client(&self, opaque_id: Option<Arc<str>>) -> Context {
+        self.with(Lineage { opaque_id, ..Lineage::default() })
+    }
+
+    /// Runs `action` as a task, which is a child of this context's task if it has one.
     pub async fn execute<A: Action>(&self, action: A) -> Result<A::Response> {
-        let slot = self.tasks.clone().try_acquire_owned().map_err(|_| {
-            ErrorKind::Overloaded
-                .because(format!("this node is already running {MAX_TASKS} requests"))
-        })?;
-        let context = self.clone();
+        let slot = self.take_slot(A::ACCESS)?;
+        let (name, services) = (action.name(), self.services.clone());
+        let lineage = Lineage { is_cancellable: A::ACCESS == Access::Read, ..self.lineage.clone() };
         let task = async move {
             let _slot = slot;
-            if A::ACCESS != Access::Monitor {
-                // Until then, the state that this node knows may lack indices that exist.
-                context.cluster.ready_state(JOIN_TIMEOUT).await?;
-            }
-            action.run(&context).await
+            let task = services.tasks.start(name, action.description(), lineage);
+            let context =
+                Context { services: services.clone(), lineage: task.lineage_of_children() };
+            // Boxed, or each layer around it would hold a copy of the action's whole state.
+            let work = Box::pin(async {
+                if A::ACCESS != Access::Monitor {
+                    // Until then, the state that this node knows may lack indices that exist.
+                    context.cluster.ready_state(JOIN_TIMEOUT).await?;
+                }
+                action.run(&context).await
+            });
+            task.unless_cancelled(work).await
         }
-        .instrument(tracing::debug_span!("task", action = A::NAME));
+        .instrument(tracing::debug_span!("task", action = name));
 
         if A::ACCESS != Access::Write {
             return task.await;
         }
         self.background.finish(task).await?
+    }
+
+    /// [`Cluster::call`] as a child task. Dropping the future ends that task.
+    pub(super) async fn ask<R: Request>(&self, node: &NodeId, request: R) -> Result<R::Response> {
+        self.cluster.call(node, self.child(request)).await
+    }
+
+    pub(super) fn child<R: Request>(&self, request: R) -> Child<R> {
+        Child { lineage: self.lineage.clone(), request }
+    }
+
+    /// Answers what [`Context::ask`] sends. Each request is a task, under the name of its type.
+    pub(super) fn serve<R: Request, F>(&self, handler: fn(Context, R) -> F)
+    where
+        F: Future<Output = Result<R::Response>> + Send + 'static,
+    {
+        self.transport.register(self, move |node: Context, child: Child<R>| async move {
+            let task = node.tasks.start(R::NAME, String::new(), child.lineage);
+            let work = Box::pin(handler(node.with(task.lineage_of_children()), child.request));
+            task.unless_cancelled(work).await
+        });
+    }
+
+    fn with(&self, lineage: Lineage) -> Context {
+        Context { services: self.services.clone(), lineage }
+    }
+
+    fn take_slot(&self, access: Access) -> Result<OwnedSemaphorePermit> {
+        self.slots[access as usize].clone().try_acquire_owned().map_err(|_| {
+            ErrorKind::Overloaded
+                .because(format!("this node is already running {MAX_ACTIONS} such requests"))
+        })
     }
 }

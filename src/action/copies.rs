@@ -185,7 +185,7 @@ impl ShardRead<'_> {
 
 /// Whether the request is at fault, and not the copy or its node.
 fn is_shared(error: &Error) -> bool {
-    error.status() < 500 && error.status() != 429
+    error.kind() == ErrorKind::CircuitBreaking || (error.status() < 500 && error.status() != 429)
 }
 
 /// A shard of `index` as `state` has it, unless the index was deleted.

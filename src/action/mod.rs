@@ -2,16 +2,18 @@
 //!
 //! Every request is an [`Action`]. [`Context::execute`] makes it a task, passes it through the
 //! filters and runs it. An action reads the cluster state to learn where shards are, and reaches
-//! them through the transport, even on its own node.
+//! them with [`Context::ask`], even on its own node.
 
 pub(crate) mod cluster;
 mod context;
 mod copies;
 pub(crate) mod documents;
+pub(crate) mod fields;
 pub(crate) mod indices;
 mod node_filter;
 mod preference;
 pub(crate) mod search;
+pub(crate) mod tasks;
 
 pub(crate) use context::Context;
 pub(crate) use node_filter::NodeFilter;
@@ -20,12 +22,22 @@ pub(crate) use preference::Preference;
 use crate::error::Result;
 
 pub(crate) trait Action: Send + 'static {
-    /// Names the task in logs.
+    /// Names its task, as Elasticsearch does.
     const NAME: &'static str;
     const ACCESS: Access;
     type Response: Send + 'static;
 
     fn run(self, context: &Context) -> impl Future<Output = Result<Self::Response>> + Send;
+
+    /// For a type that stands for several of Elasticsearch's actions.
+    fn name(&self) -> &'static str {
+        Self::NAME
+    }
+
+    /// Tells its task from others of the same name.
+    fn description(&self) -> String {
+        String::new()
+    }
 }
 
 /// What an action does to the cluster, which decides the filters that it passes.
@@ -33,10 +45,14 @@ pub(crate) trait Action: Send + 'static {
 pub(crate) enum Access {
     /// Runs even before the node has joined its cluster, and has to cope with that.
     Monitor,
-    /// Waits until the node has joined. Cancelled when its client hangs up.
+    /// Waits until the node has joined. Can be cancelled, and is when its client hangs up.
     Read,
     /// Waits until the node has joined. Runs to its end even when its client hangs up.
     Write,
+}
+
+impl Access {
+    const COUNT: usize = 3;
 }
 
 /// Serves the shard-level requests of every action on this node.
@@ -45,4 +61,5 @@ fn register_handlers(context: &Context) {
     documents::register_handlers(context);
     indices::register_handlers(context);
     search::register_handlers(context);
+    tasks::register_handlers(context);
 }

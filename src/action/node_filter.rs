@@ -29,6 +29,10 @@ const COORDINATING_ONLY: &str = "coordinating_only";
 const ROLES: [&str; 5] = ["master", "voting_only", "data", COORDINATING_ONLY, "ingest"];
 
 impl NodeFilter {
+    pub(super) fn only(id: &NodeId) -> NodeFilter {
+        NodeFilter(vec![Step::Named(id.to_string())])
+    }
+
     pub fn includes(&self, id: &NodeId, state: &ClusterState, local: &NodeId) -> bool {
         let Some(node) = state.nodes.get(id) else { return false };
         let verdict = self.0.iter().rev().find_map(|step| match step {

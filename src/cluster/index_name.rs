@@ -6,7 +6,6 @@ const MAX_BYTES: usize = 255;
 const FORBIDDEN: [char; 12] = ['\\', '/', '*', '?', '"', '<', '>', '|', ' ', ',', '#', ':'];
 
 pub(super) fn validate(name: &str) -> Result<()> {
-    refuse_date_math(name)?;
     let problem = if name.is_empty() {
         "must not be empty".to_owned()
     } else if name.len() > MAX_BYTES {
@@ -23,13 +22,6 @@ pub(super) fn validate(name: &str) -> Result<()> {
         return Ok(());
     };
     Err(invalid(name, &problem))
-}
-
-pub(super) fn refuse_date_math(name: &str) -> Result<()> {
-    if name.starts_with('<') && name.ends_with('>') {
-        return Err(Error::unsupported(format!("date math in index names, as in [{name}]")));
-    }
-    Ok(())
 }
 
 pub(super) fn invalid(name: &str, problem: &str) -> Error {

@@ -3,6 +3,7 @@
 //! Expressions are resolved and mappings merged here, against the newest state, so two requests
 //! can't undo each other. A task that names several indices changes all of them or none.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,6 +22,7 @@ impl Cluster {
         self.register::<MergeMappings>();
         self.register::<MergeDynamicMapping>();
         self.register::<ChangeSettings>();
+        self.register::<SetClosed>();
     }
 
     /// Creates an index with default settings, unless it exists. Its shards may still be opening.
@@ -99,7 +101,7 @@ impl MasterTask for RemoveIndices {
     const NAME: &'static str = "indices/remove";
 
     fn apply(self, state: &mut ClusterState) -> Result<()> {
-        for index in self.indices.resolve(state)? {
+        for index in self.indices.resolve_with_closed(state)? {
             state.indices.remove(&index.name);
         }
         Ok(())
@@ -116,7 +118,7 @@ impl MasterTask for MergeMappings {
     const NAME: &'static str = "indices/merge_mappings";
 
     fn apply(self, state: &mut ClusterState) -> Result<()> {
-        for index in self.indices.resolve(state)? {
+        for index in self.indices.resolve_with_closed(state)? {
             merge_mapping(state, &index, self.update.clone())?;
         }
         Ok(())
@@ -151,11 +153,33 @@ impl MasterTask for ChangeSettings {
     const NAME: &'static str = "indices/change_settings";
 
     fn apply(self, state: &mut ClusterState) -> Result<()> {
-        for index in self.indices.resolve(state)? {
-            let settings = index.settings.updated(&self.update, self.preserve_existing)?;
+        for index in self.indices.resolve_with_closed(state)? {
+            let settings =
+                index.settings.updated(&self.update, self.preserve_existing, index.is_closed)?;
+            index.mapping.check_analysis(&settings)?;
             check_room(state, copies(&settings).saturating_sub(copies(&index.settings)))?;
             if settings != *index.settings {
                 put(state, IndexState { settings: Arc::new(settings), ..(*index).clone() });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Opens or closes indices. Goes by UUID, and passes over those that were deleted.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct SetClosed {
+    pub index_uuids: BTreeSet<Arc<str>>,
+    pub is_closed: bool,
+}
+
+impl MasterTask for SetClosed {
+    const NAME: &'static str = "indices/set_closed";
+
+    fn apply(self, state: &mut ClusterState) -> Result<()> {
+        for index in state.indices.values_mut() {
+            if self.index_uuids.contains(&index.uuid) {
+                Arc::make_mut(index).is_closed = self.is_closed;
             }
         }
         Ok(())

@@ -15,6 +15,7 @@ mod allocation;
 mod applier;
 mod backoff;
 mod calls;
+mod dated_name;
 mod diff;
 mod expression;
 mod health;
@@ -40,9 +41,10 @@ use tokio::sync::watch;
 pub(crate) use self::allocation::{
     Command, Explanation, NodeVerdict, Objection, Prospect, Reroute, Verdict,
 };
+pub(crate) use self::dated_name::resolve_date_math;
 pub(crate) use self::expression::{ExpressionOptions, IndexExpression};
 pub(crate) use self::health::{Health, HealthStatus};
-pub(crate) use self::indices::{AddIndex, ChangeSettings, MergeMappings, RemoveIndices};
+pub(crate) use self::indices::{AddIndex, ChangeSettings, MergeMappings, RemoveIndices, SetClosed};
 use self::local_copy::LocalCopies;
 pub(crate) use self::local_copy::Recovery;
 pub(crate) use self::master::{Backlog, MasterTask};

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::membership::Voting;
+use crate::error::{Error, ErrorKind, Result};
 use crate::mapping::Mapping;
 use crate::platform::{Fact, ShardOutline, clock, random};
 use crate::settings::{ClusterSettings, Durability, IndexSettings, Roles};
@@ -40,6 +41,13 @@ impl ClusterState {
     /// Whether this very run of `node` is a member.
     pub(super) fn has_run(&self, node: &NodeId, incarnation: &str) -> bool {
         self.nodes.get(node).is_some_and(|known| known.incarnation == incarnation)
+    }
+
+    /// The index that a read or a write by id names.
+    pub fn open_index(&self, name: &str) -> Result<&Arc<IndexState>> {
+        let index = self.indices.get(name).ok_or_else(|| Error::index_not_found(name))?;
+        index.require_open()?;
+        Ok(index)
     }
 
     pub fn index_by_uuid(&self, uuid: &str) -> Option<&Arc<IndexState>> {
@@ -102,6 +110,8 @@ pub(crate) struct IndexState {
     pub created_millis: i64,
     pub settings: Arc<IndexSettings>,
     pub mapping: Arc<Mapping>,
+    /// Refuses reads and writes. Its shards stay allocated.
+    pub is_closed: bool,
     /// By shard number.
     pub shards: Vec<ShardRouting>,
 }
@@ -124,7 +134,20 @@ impl IndexState {
             shards: vec![shard; settings.number_of_shards as usize],
             settings: Arc::new(settings),
             mapping: Arc::new(mapping),
+            is_closed: false,
         }
+    }
+
+    /// As the REST API spells it.
+    pub fn status_name(&self) -> &'static str {
+        if self.is_closed { "close" } else { "open" }
+    }
+
+    pub fn require_open(&self) -> Result<()> {
+        if self.is_closed {
+            return Err(ErrorKind::IndexClosed.because("closed").in_index(&self.name));
+        }
+        Ok(())
     }
 
     pub fn shard_id(&self, number: u32) -> ShardId {

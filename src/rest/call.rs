@@ -75,6 +75,11 @@ impl Call {
         &self.context.pools.write
     }
 
+    /// As [`Call::pool`], for searches, which must not hold up writes.
+    pub fn search_pool(&self) -> &Pool {
+        &self.context.pools.search
+    }
+
     /// Runs `action`, unless the request holds something that the handler did not take.
     pub async fn run<A: Action>(&self, action: A) -> Result<A::Response> {
         self.refuse_leftovers()?;

@@ -9,6 +9,7 @@ mod call;
 mod cat;
 mod cluster;
 mod documents;
+mod fields;
 mod filter_path;
 mod indices;
 mod output;
@@ -17,6 +18,7 @@ mod reply;
 mod routes;
 mod search;
 mod server;
+mod tasks;
 mod tokens;
 
 use call::Call;

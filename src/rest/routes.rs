@@ -19,13 +19,18 @@ use super::{Call, Params, Reply};
 use crate::action::Context;
 use crate::error::{Error, ErrorKind, Result};
 
+/// A client's own name for its request, which is shown in its tasks and returned in the response.
+const OPAQUE_ID: &str = "x-opaque-id";
+
 pub(super) fn router(context: Context) -> Router {
     let mut routes = Routes::default();
     super::cat::add_routes(&mut routes);
     super::cluster::add_routes(&mut routes);
     super::documents::add_routes(&mut routes);
+    super::fields::add_routes(&mut routes);
     super::indices::add_routes(&mut routes);
     super::search::add_routes(&mut routes);
+    super::tasks::add_routes(&mut routes);
     routes.into_router(context)
 }
 
@@ -85,6 +90,15 @@ struct Route {
 
 impl Route {
     async fn respond(&self, request: Request) -> Response {
+        let opaque_id = request.headers().get(OPAQUE_ID).cloned();
+        let mut response = self.answer(request).await;
+        if let Some(opaque_id) = opaque_id {
+            response.headers_mut().insert(OPAQUE_ID, opaque_id);
+        }
+        response
+    }
+
+    async fn answer(&self, request: Request) -> Response {
         let dialect = Dialect::of(request.headers());
         let mut params = Params::parse(request.uri().query().unwrap_or(""));
         let output = match Output::take(&mut params) {
@@ -125,7 +139,9 @@ impl Route {
             ));
             return Ok(Reply::error(&error).allowing(&allowed));
         };
-        handler(Call::new(self.context.clone(), head, path, params, body)).await
+        let opaque_id = head.headers.get(OPAQUE_ID);
+        let opaque_id = opaque_id.map(|value| String::from_utf8_lossy(value.as_bytes()).into());
+        handler(Call::new(self.context.for_client(opaque_id), head, path, params, body)).await
     }
 }
 

@@ -21,7 +21,7 @@ impl Counter {
         }
         let mut sure = 0;
         for (segment, &Estimate { least, most }) in segments.iter().zip(estimates) {
-            let least_alive = least.saturating_sub(segment.deleted_docs());
+            let least_alive = least.saturating_sub(segment.hidden_docs());
             sure += u64::from(least_alive);
             if least_alive == most || least == segment.max_doc() {
                 counter.count += u64::from(least_alive);

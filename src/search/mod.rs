@@ -1,29 +1,51 @@
 //! What a search does on one shard, and how the shards' results are merged.
 //!
 //! ```text
-//! Query -> Plan -> Matcher -> Counter, Top -> Ranked -> (coordinator: Ranked::page) -> fetch
+//! Query -> Criterion -> Plan -> Matcher -> Counter, Top, aggregations -> Findings
+//!                                        (coordinator: merge, Ranked::page) -> fetch
 //! ```
 //!
-//! [`ShardView::query`] finds a shard's best documents and their sort values, and reads no stored
-//! document. The coordinator picks the page from those of all shards, and [`ShardView::fetch`] reads
-//! just that page from the same view. Everything here is plain computation, run on the search pool.
+//! [`Job::query`] finds a shard's best documents and their sort values. The coordinator picks the
+//! page from those of all shards, and [`Job::fetch`] reads just that page from the same
+//! [`ShardView`]. Everything here is plain computation, run on a pool and within a [`Budget`].
 
+pub(crate) mod aggregation;
+mod budget;
+mod collapse;
 mod counter;
-mod fetch_phase;
+mod criterion;
+mod fetch;
+mod highlight;
+mod hit_options;
+mod hits;
+mod job;
+mod leaders;
+mod lookup;
 mod matching;
+mod phases;
 mod query;
-mod query_phase;
+mod ranking;
 mod request;
+mod rescore;
+mod slice;
 mod sort;
 mod source_filter;
+pub(crate) mod suggest;
 #[cfg(test)]
 mod tests;
 mod view;
 
-pub(crate) use fetch_phase::{DocValueField, FetchOptions, FetchedDocument};
-pub(crate) use query::{Loose, Query};
-pub(crate) use query_phase::ShardHits;
-pub(crate) use request::ShardSearch;
-pub(crate) use sort::{Literal, Position, Ranked, Sort, SortValue};
-pub(crate) use source_filter::SourceFilter;
+pub(crate) use budget::Budget;
+pub(crate) use collapse::Expansion;
+pub(crate) use hit_options::{HitOptions, InnerHits};
+pub(crate) use hits::{Explanation, Extras, FetchedDocument, Hit, Hits, Total};
+pub(crate) use job::{Job, Statistics};
+pub(crate) use lookup::Lookup;
+pub(crate) use phases::{Findings, Verdict};
+pub(crate) use query::Loose;
+pub(crate) use request::{Limits, Request, ShardSearch};
+pub(crate) use rescore::Windows;
+pub(crate) use slice::Slice;
+pub(crate) use sort::{Position, Ranked, Sort, SortValue};
+pub(crate) use source_filter::{SourceFilter, visible_source};
 pub(crate) use view::{DocNumber, ShardView};

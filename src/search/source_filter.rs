@@ -12,6 +12,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::mapping::Mapping;
 use crate::wildcard;
 
 /// How many objects and arrays a filter follows into each other.
@@ -19,6 +20,7 @@ const MAX_DEPTH: usize = 128;
 
 /// The default keeps the whole source.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Value", into = "Value")]
 pub(crate) struct SourceFilter {
     disabled: bool,
     /// Empty for everything.
@@ -26,7 +28,36 @@ pub(crate) struct SourceFilter {
     excludes: Vec<String>,
 }
 
+/// What users may see of a stored source, by the mapping's `_source`.
+pub(crate) fn visible_source(mapping: &Mapping, source: &Bytes) -> Result<Option<Bytes>> {
+    if !mapping.source_enabled() {
+        return Ok(None);
+    }
+    let (includes, excludes) = mapping.source_filter();
+    SourceFilter::new(includes.to_vec(), excludes.to_vec()).apply(source)
+}
+
+impl TryFrom<Value> for SourceFilter {
+    type Error = Error;
+
+    fn try_from(json: Value) -> Result<SourceFilter> {
+        SourceFilter::from_json(&json)
+    }
+}
+
+impl From<SourceFilter> for Value {
+    fn from(SourceFilter { disabled, includes, excludes }: SourceFilter) -> Value {
+        match includes.is_empty() && excludes.is_empty() {
+            true => Value::Bool(!disabled),
+            false => serde_json::json!({"includes": includes, "excludes": excludes}),
+        }
+    }
+}
+
 impl SourceFilter {
+    pub(super) const WHOLE: &SourceFilter =
+        &SourceFilter { disabled: false, includes: Vec::new(), excludes: Vec::new() };
+
     pub fn new(includes: Vec<String>, excludes: Vec<String>) -> SourceFilter {
         SourceFilter { disabled: false, includes, excludes }
     }

@@ -143,7 +143,8 @@ impl Shard {
             let turn =
                 move || steps.into_iter().try_for_each(|step| (step.run)(&mut core)).map(|()| core);
             core = if blocks {
-                self.background.run(&self.resources.pools.write, turn).await?
+                let pool = self.resources.pools.for_write(&self.config().index_name);
+                self.background.run(pool, turn).await?
             } else {
                 turn()?
             };

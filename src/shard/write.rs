@@ -180,8 +180,9 @@ impl Shard {
             bytes += writes[end].size();
             end += 1;
         }
+        let pool = self.resources.pools.for_write(&config.index_name);
         let prepare = move || Ok(prepare(&writes[start..end], &config));
-        self.resources.pools.write.run_unless(bytes <= INLINE_PARSE_BYTES, prepare).await
+        pool.run_unless(bytes <= INLINE_PARSE_BYTES, prepare).await
     }
 }
 

@@ -63,6 +63,12 @@ impl NodeId {
     }
 }
 
+impl From<&str> for NodeId {
+    fn from(id: &str) -> NodeId {
+        NodeId(id.into())
+    }
+}
+
 impl fmt::Display for NodeId {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.0)

@@ -5,5 +5,6 @@
 mod bulk_files;
 mod command_line;
 mod failover;
+mod interruptions;
 mod restarts;
 mod server;

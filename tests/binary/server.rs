@@ -101,7 +101,8 @@ impl Server {
 pub struct Client(pub SocketAddr);
 
 impl Client {
-    pub fn send(self, method: &str, path: &str, body: &str) -> io::Result<(u16, Value)> {
+    /// Sends a request, and leaves its response unread.
+    pub fn begin(self, method: &str, path: &str, body: &str) -> io::Result<TcpStream> {
         let mut stream = TcpStream::connect(self.0)?;
         stream.set_read_timeout(Some(PATIENCE))?;
         let media_type = if path.contains("_bulk") { "x-ndjson" } else { "json" };
@@ -112,8 +113,12 @@ impl Client {
             body.len()
         );
         stream.write_all(request.as_bytes())?;
+        Ok(stream)
+    }
+
+    pub fn send(self, method: &str, path: &str, body: &str) -> io::Result<(u16, Value)> {
         let mut response = String::new();
-        stream.read_to_string(&mut response)?;
+        self.begin(method, path, body)?.read_to_string(&mut response)?;
         let (head, body) = response.split_once("\r\n\r\n").ok_or(io::ErrorKind::UnexpectedEof)?;
         let status = head.split(' ').nth(1).unwrap().parse().unwrap();
         Ok((status, serde_json::from_str(body)?))

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::reads::Hits;
+use super::reads::{EVERYTHING, Hits};
 use super::{Client, list, source, text};
 use crate::cluster::{Machine, Request};
 use crate::harness::trace;
@@ -36,7 +36,7 @@ impl Client<'_> {
 
     async fn read_copy(&self, index: &str, shard: usize, on: &Machine) -> Copy {
         let path = format!("/{index}/_search?preference=_shards:{shard}%7C_only_nodes:{}", on.name);
-        let body = json!({"size": 10_000, "version": true, "seq_no_primary_term": true});
+        let body = json!({"size": EVERYTHING, "version": true, "seq_no_primary_term": true});
         let found = self.expect_ok(Request::new("POST", path).body(body)).await;
         assert_eq!(found["_shards"]["successful"], 1, "LIVE: {found}");
         let hits = list(&found["hits"]["hits"]).iter();

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::Client;
 use crate::cluster::{Machine, Request, Response};
 use crate::harness::trace;
-use crate::model::{SCRATCH, Span};
+use crate::model::{NOTE, PARTS, SCRATCH, Span};
 
 const DURABILITY: &str = "index.translog.durability";
 
@@ -22,6 +22,11 @@ impl Client<'_> {
             "n": {"type": "integer"},
             "title": {"type": "text"},
             "tags": {"type": "keyword"},
+            NOTE: {"type": "text", "analyzer": "english"},
+            PARTS: {"type": "nested", "properties": {
+                "kind": {"type": "keyword"},
+                "size": {"type": "long"},
+            }},
         }});
         let body = json!({"settings": settings, "mappings": mappings});
         self.begin_async_period(index, &settings);
@@ -49,6 +54,22 @@ impl Client<'_> {
         deletions.extend(unanswered.iter().map(|span| (Span { end: last.end, ..*span }, false)));
         // If the index was missing, its documents were gone at that moment all the same.
         deletions.push((*last, true));
+    }
+
+    pub async fn close_scratch_index(&self, duration: Duration) {
+        let ask_to = async |verb| {
+            let request = Request::new("POST", format!("/{SCRATCH}/{verb}"));
+            let (_, response) = self.insist(SCRATCH, request).await;
+            let may_be_missing = !self.indices.borrow().contains_key(SCRATCH);
+            let is_missing = response.status == 404 && may_be_missing;
+            assert!(response.status == 200 || is_missing, "META: {response:?}");
+            !is_missing
+        };
+        if ask_to("_close").await {
+            trace::count("index: closed");
+        }
+        tokio::time::sleep(duration).await;
+        ask_to("_open").await;
     }
 
     /// For the end of a story: nothing more can be said of the index.
@@ -153,7 +174,7 @@ impl Client<'_> {
     }
 
     /// `None` unless it succeeded on all shards.
-    async fn broadcast(&self, index: &str, endpoint: &str) -> Option<Span> {
+    pub(super) async fn broadcast(&self, index: &str, endpoint: &str) -> Option<Span> {
         let request = Request::new("POST", format!("/{index}/{endpoint}"));
         let (span, response) = self.ask(index, request).await?;
         self.reached_all_shards(span, index, &response).then_some(span)

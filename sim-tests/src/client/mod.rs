@@ -3,9 +3,12 @@
 //! A [`Client`] may have many requests in flight, so one of them serves all the users of a story.
 
 mod audit;
+mod collapse;
 mod copies;
 mod indices;
+mod paging;
 mod reads;
+mod surveys;
 #[cfg(test)]
 mod tests;
 mod writes;
@@ -20,6 +23,7 @@ use serde_json::Value;
 use crate::cluster::{Cluster, Machine, Request, Response, Silence};
 use crate::harness::trace;
 use crate::model::{History, SCRATCH, Source, Span, Stamp, Violation};
+pub use surveys::{Interruption, Survey};
 pub use writes::WriteOptions;
 
 /// The tokens up to this are for the documents of a plan.
@@ -35,6 +39,8 @@ pub struct Client<'a> {
     indices: Rc<RefCell<BTreeMap<&'static str, Value>>>,
     /// The fields that were added to the mappings by request, with their indices.
     added_fields: Rc<RefCell<Vec<(&'static str, String)>>>,
+    /// When searches were being cancelled.
+    cancellations: Rc<RefCell<Vec<Span>>>,
     last_token: Rc<Cell<usize>>,
 }
 
@@ -48,6 +54,7 @@ impl<'a> Client<'a> {
             history: Rc::new(RefCell::new(history)),
             indices: Rc::default(),
             added_fields: Rc::default(),
+            cancellations: Rc::default(),
             last_token: Rc::new(Cell::new(PLANNED_TOKENS)),
         }
     }
@@ -122,8 +129,14 @@ impl<'a> Client<'a> {
 
     fn note_failure(&self, span: Span, index: &str, failure: &Value) {
         trace::count("client: server error");
-        // The scratch index is unavailable whenever it is being created or deleted.
+        let was_cancelled = failure.to_string().contains("task_cancelled_exception")
+            && self.cancellations.borrow().iter().any(|cancel| cancel.overlaps(span));
+        if was_cancelled {
+            trace::count("search: cancelled");
+        }
+        // The scratch index is unavailable whenever it is being created, closed or deleted.
         let is_excused = index == SCRATCH
+            || was_cancelled
             || is_due_to_a_dropped_connection(span.start, failure)
             || is_overtaken_before_its_retry(span.start, failure);
         if !is_excused {

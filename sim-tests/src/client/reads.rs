@@ -1,4 +1,4 @@
-//! Gets, searches and scrolls.
+//! Gets and plain searches.
 
 use std::collections::BTreeMap;
 
@@ -9,6 +9,9 @@ use crate::cluster::{Request, Response};
 use crate::dice;
 use crate::harness::trace;
 use crate::model::{Found, Query, SCRATCH, Search, Source, Span};
+
+/// A size that leaves no document out.
+pub const EVERYTHING: usize = 10_000;
 
 pub type Hits = BTreeMap<String, Source>;
 
@@ -47,9 +50,10 @@ impl Client<'_> {
 
     /// All that matches, or `None` if a shard failed.
     pub async fn search(&self, index: &'static str, query: Query) -> Option<Hits> {
-        let body = json!({"query": query.to_json(), "size": 10_000});
+        let body = json!({"query": query.to_json(), "size": EVERYTHING});
         let allows_partial = !dice::one_in(4);
-        let path = format!("/{index}/_search?allow_partial_search_results={allows_partial}");
+        let path =
+            format!("/{index}/_search?allow_partial_search_results={allows_partial}&{}", tuning());
         let (span, response) = self.ask(index, Request::new("POST", path).body(body)).await?;
         let mut hits = Hits::new();
         let complete = self.collect_hits(span, index, &response, &mut hits);
@@ -61,42 +65,6 @@ impl Client<'_> {
         let search = Search { index, query, hits: hits.clone(), complete };
         self.history.borrow_mut().searched(span, search);
         complete.then_some(hits)
-    }
-
-    /// However slowly the pages are read, together they must show the moment of the first.
-    pub async fn scroll(&self, index: &'static str, query: Query) {
-        let sort = dice::pick(&["_doc", "_score"]);
-        let body = json!({"query": query.to_json(), "size": dice::between(2..=12), "sort": [sort]});
-        let request = Request::new("POST", format!("/{index}/_search?scroll=5m")).body(body);
-        trace::count("scroll: begun");
-        let Some((span, mut page)) = self.ask(index, request).await else {
-            return;
-        };
-        let total = page.body["hits"]["total"]["value"].clone();
-        let mut hits = Hits::new();
-        let mut complete = self.collect_hits(span, index, &page, &mut hits);
-        while complete && !list(&page.body["hits"]["hits"]).is_empty() {
-            tokio::time::sleep(dice::millis(0..=100)).await;
-            let body = json!({"scroll": "5m", "scroll_id": page.body["_scroll_id"]});
-            let (next, response) =
-                self.send(&Request::new("POST", "/_search/scroll").body(body)).await;
-            let so_far = Span { end: next.end, ..span };
-            match response {
-                Ok(response) if !self.failed(so_far, index, &response) => {
-                    page = response;
-                    complete = self.collect_hits(so_far, index, &page, &mut hits);
-                }
-                _ => complete = false,
-            }
-        }
-        if complete {
-            assert_eq!(total, hits.len(), "HONEST: a scroll of [{index}] returned {hits:?}");
-            trace::count("search: scrolled to the end");
-            let body = json!({"scroll_id": page.body["_scroll_id"]});
-            let cleared = self.ask(index, Request::new("DELETE", "/_search/scroll").body(body));
-            cleared.await.inspect(|_| trace::count("scroll: cleared"));
-        }
-        self.history.borrow_mut().searched(span, Search { index, query, hits, complete });
     }
 
     /// Returns whether the response claims to be complete.
@@ -117,10 +85,27 @@ impl Client<'_> {
         if !complete {
             trace::count("search: a shard failed");
         }
-        for hit in list(&response.body["hits"]["hits"]) {
-            let twin = hits.insert(text(&hit["_id"]).to_owned(), source(hit));
-            assert!(twin.is_none(), "UNIQUE: {hit} is also {twin:?}");
-        }
+        add_hits(&response.body, hits);
         complete
     }
+}
+
+pub fn add_hits(page: &Value, hits: &mut Hits) {
+    for hit in list(&page["hits"]["hits"]) {
+        let twin = hits.insert(text(&hit["_id"]).to_owned(), source(hit));
+        assert!(twin.is_none(), "UNIQUE: {hit} is also {twin:?}");
+    }
+}
+
+/// Parameters that change how a search is carried out, and not what it finds.
+pub fn tuning() -> String {
+    let choices = [
+        ("search_type=dfs_query_then_fetch", 8),
+        ("pre_filter_shard_size=1", 4),
+        ("batched_reduce_size=2", 2),
+        ("max_concurrent_shard_requests=1", 8),
+        ("request_cache=true", 3),
+    ];
+    let chosen = choices.into_iter().filter(|(_, odds)| dice::one_in(*odds));
+    Vec::from_iter(chosen.map(|(parameter, _)| parameter)).join("&")
 }

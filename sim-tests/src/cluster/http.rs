@@ -53,7 +53,11 @@ impl Response {
         // A restart forgets the context of a scroll, or of a search between query and fetch.
         let has_lost_a_context = self.status == 404
             && self.body["error"].to_string().contains("search_context_missing_exception");
-        self.status >= 500 || self.status == 429 || has_lost_a_context
+        let was_stopped = self.status == 400
+            && ["task_cancelled_exception", "index_closed_exception"]
+                .iter()
+                .any(|kind| self.body["error"].to_string().contains(kind));
+        self.status >= 500 || self.status == 429 || has_lost_a_context || was_stopped
     }
 
     pub fn error_type(&self) -> &str {
@@ -96,12 +100,12 @@ pub async fn send(machine: &Machine, request: &Request) -> Result<Response, Sile
 
 async fn exchange(address: SocketAddr, request: &Request) -> Result<(u16, Bytes), Silence> {
     let wire = Wire::connect(address).await.map_err(|_| Silence::Refused)?;
-    let is_bulk = request.path.contains("_bulk");
+    let has_lines = request.path.contains("_bulk") || request.path.contains("_msearch");
     let request = hyper::Request::builder()
         .method(request.method)
         .uri(&request.path)
         .header(HOST, address.to_string())
-        .header(CONTENT_TYPE, if is_bulk { "application/x-ndjson" } else { "application/json" })
+        .header(CONTENT_TYPE, if has_lines { "application/x-ndjson" } else { "application/json" })
         .body(Full::new(Bytes::from(request.body.clone())))
         .expect("a story's request is well formed");
     let talk = async {

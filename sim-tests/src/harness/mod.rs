@@ -57,18 +57,28 @@ pub fn simulate<F: Future<Output = ()>>(
         trace::begin(watch);
         // A plan's dice had the seed itself.
         dice::seed(!seed);
-        let ended = panic::catch_unwind(panic::AssertUnwindSafe(|| block_on(seed, story)));
+        // This comes first, because it seeds the thread's `HashMap` keys.
+        let simulation = Runtime::with_seed_and_config(seed, madsim::Config::default());
+        let tell = || block_on(&simulation, seed, story);
+        let ended = panic::catch_unwind(panic::AssertUnwindSafe(tell));
         let report = trace::end();
         assert!(ended.is_ok() || report.failure.is_some(), "the hook missed a panic");
+        // After a node's panic, its destructors may find a poisoned lock and abort the process.
+        if report.failure.as_ref().is_none_or(|failure| failure.invariant != "PANIC") {
+            simulation.block_on(tear_down());
+        }
         report
     };
     thread::scope(|scope| scope.spawn(run).join()).expect("the run catches its panics")
 }
 
-fn block_on<F: Future<Output = ()>>(seed: u64, story: impl FnOnce() -> F) {
-    // This comes first, because it seeds the thread's `HashMap` keys.
-    let simulation = Runtime::with_seed_and_config(seed, madsim::Config::default());
+/// madsim never frees a task or a timer that outlives its runtime, nor all that those refer to.
+async fn tear_down() {
+    host::kill_all();
+    tokio::time::sleep(TIME_LIMIT).await;
+}
 
+fn block_on<F: Future<Output = ()>>(simulation: &Runtime, seed: u64, story: impl FnOnce() -> F) {
     // `select!` and `watch` draw from tokio's own generator, which only a real runtime can seed.
     // Under `Runtime::block_on` a `yield_now` would wait for ever, and under tokio's budget for
     // cooperative scheduling so would every channel.
@@ -82,7 +92,7 @@ fn block_on<F: Future<Output = ()>>(seed: u64, story: impl FnOnce() -> F) {
             // A task of its own, as madsim sets a new timer each time that a sleep is polled.
             tokio::spawn(async {
                 tokio::time::sleep(TIME_LIMIT).await;
-                panic!("LIVE: the story does not end");
+                trace::fail(Failure::new("LIVE: the story does not end".to_owned()));
             });
             tokio::select! {
                 biased;

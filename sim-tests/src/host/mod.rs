@@ -83,6 +83,19 @@ pub fn begin() {
     }));
 }
 
+pub fn kill_all() {
+    let simulation = Handle::current();
+    let mut machines = with_world(|world| Vec::from_iter(world.hosts.keys().copied()));
+    // The clients' is the caller's own.
+    machines.retain(|machine| *machine != madsim::plugin::node());
+    for machine in machines {
+        with(machine, |host| host.is_alive = false);
+        // madsim would drop a frozen node's tasks under a lock that their destructors need.
+        simulation.resume(machine);
+        simulation.kill(machine);
+    }
+}
+
 /// Each is on in a quarter of the runs.
 pub fn some_fault_points() -> Vec<String> {
     FAULT_POINTS.iter().filter(|_| dice::one_in(4)).map(|(name, _)| name.to_string()).collect()

@@ -34,7 +34,7 @@ impl Span {
         Span { start: trace::now(), end: Duration::MAX }
     }
 
-    pub(super) fn overlaps(self, other: Span) -> bool {
+    pub fn overlaps(self, other: Span) -> bool {
         self.start <= other.end && other.start <= self.end
     }
 }
@@ -79,6 +79,16 @@ pub struct Search {
     pub hits: BTreeMap<String, Source>,
     /// Whether it claims that all shards answered.
     pub complete: bool,
+}
+
+impl Search {
+    /// Whether it is right for an index that holds these `documents`.
+    pub fn fits(&self, documents: &BTreeMap<String, Source>) -> bool {
+        let matching = |id: &str| documents.get(id).filter(|it| self.query.matches(id, it));
+        let count = documents.keys().filter_map(|id| matching(id)).count();
+        self.hits.iter().all(|(id, hit)| matching(id) == Some(hit))
+            && (!self.complete || self.hits.len() == count)
+    }
 }
 
 pub struct Written {

@@ -6,6 +6,7 @@
 //! rules, `order.rs` searches for the order, and `history.rs` says how long each request may take
 //! to show and which writes a crash may undo. `replicas.rs` adds what reads of several copies may see.
 
+mod aggregation;
 mod history;
 mod order;
 mod query;
@@ -15,10 +16,11 @@ mod source;
 #[cfg(test)]
 mod tests;
 
+pub use aggregation::{Aggregation, Scope};
 pub use history::{History, Outage, SETTLE, Search, Span, Violation, Written};
 pub use query::Query;
 pub use register::{Answer, Change, Condition, Found, Outcome, Stamp, Write};
-pub use source::{CONTESTED, Field, Source};
+pub use source::{CONTESTED, Field, NOTE, PARTS, Source};
 
 /// The one index that is ever deleted. All others must last once they are created.
 pub const SCRATCH: &str = "scratch";

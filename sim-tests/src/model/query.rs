@@ -6,7 +6,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::source::{Field, LARGEST_NUMBER, Source, words};
+use super::source::{Field, LARGEST_NUMBER, NOTE, PART_KIND, PART_SIZE, PARTS, Source};
+use super::source::{inflected_word, stem, words};
 use crate::dice;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -19,6 +20,8 @@ pub enum Query {
     Phrase(Vec<String>),
     Range { field: String, from: usize, below: usize },
     Exists(String),
+    Note(String),
+    Part { kind: String, below: usize },
     ConstantScore(Box<Query>),
     Bool { must: Vec<Query>, filter: Vec<Query>, should: Vec<Query>, must_not: Vec<Query> },
 }
@@ -26,6 +29,10 @@ pub enum Query {
 impl Query {
     pub fn random() -> Query {
         Query::nested(2)
+    }
+
+    pub fn all_but(filter: Vec<Query>, must_not: Vec<Query>) -> Query {
+        Query::Bool { must: Vec::new(), filter, should: Vec::new(), must_not }
     }
 
     fn nested(depth: usize) -> Query {
@@ -37,7 +44,7 @@ impl Query {
         };
         let clauses =
             || (0..dice::pick(&[0, 0, 1, 1, 2, 3])).map(|_| Query::nested(depth - 1)).collect();
-        match dice::between(0..=if depth == 0 { 7 } else { 12 }) {
+        match dice::between(0..=if depth == 0 { 8 } else { 13 }) {
             0 => Query::All,
             1 => Query::Ids((0..5).map(|_| number().to_string()).collect()),
             2 => Query::Tag(words(1).concat()),
@@ -49,7 +56,9 @@ impl Query {
                 Query::Range { field: field(&["n"]), from, below: from + number() }
             }
             7 => Query::Exists(field(&["n", "title", "tags"])),
-            8 => Query::ConstantScore(Box::new(Query::nested(depth - 1))),
+            8 if dice::one_in(2) => Query::Note(inflected_word()),
+            8 => Query::Part { kind: words(1).concat(), below: number() },
+            9 => Query::ConstantScore(Box::new(Query::nested(depth - 1))),
             _ => Query::Bool {
                 must: clauses(),
                 filter: clauses(),
@@ -78,6 +87,10 @@ impl Query {
             Query::Exists(field) => {
                 source.0.get(field).is_some_and(|field| *field != Field::Tags(Vec::new()))
             }
+            Query::Note(word) => source.words(NOTE).iter().any(|it| stem(it) == stem(word)),
+            Query::Part { kind, below } => source.parts().iter().any(|part| {
+                part.words(PART_KIND) == [kind] && part.number(PART_SIZE) < Some(*below)
+            }),
             Query::ConstantScore(query) => matches(query),
             Query::Bool { must, filter, should, must_not } => {
                 let should_is_optional =
@@ -105,6 +118,15 @@ impl Query {
                 json!({"range": {field: {"gte": from, "lt": below}}})
             }
             Query::Exists(field) => json!({"exists": {"field": field}}),
+            Query::Note(word) => json!({"match": {NOTE: word}}),
+            Query::Part { kind, below } => json!({"nested": {
+                "path": PARTS,
+                "ignore_unmapped": true,
+                "query": {"bool": {"must": [
+                    {"term": {PART_KIND: kind}},
+                    {"range": {PART_SIZE: {"lt": below}}},
+                ]}},
+            }}),
             Query::ConstantScore(query) => json!({"constant_score": {"filter": query.to_json()}}),
             Query::Bool { must, filter, should, must_not } => json!({"bool": {
                 "must": list(must),

@@ -1,6 +1,6 @@
 //! The documents that simulated clients write.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -11,6 +11,12 @@ pub const WORDS: [&str; 7] = ["keel", "mast", "hull", "sail", "deck", "helm", "b
 pub const LARGEST_NUMBER: usize = 20;
 /// A field that gets numbers and words alike. If a number comes first, words are refused.
 pub const CONTESTED: &str = "contested";
+/// Text for the `english` analyzer, in capitals and plurals.
+pub const NOTE: &str = "note";
+/// Nested objects, with the two fields below.
+pub const PARTS: &str = "parts";
+pub const PART_KIND: &str = "parts.kind";
+pub const PART_SIZE: &str = "parts.size";
 
 /// A document's content. Its `token` tells which write made it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -22,6 +28,15 @@ pub enum Field {
     Number(usize),
     Text(String),
     Tags(Vec<String>),
+    /// Never empty, as that would be read back as `Tags`.
+    Parts(Vec<Part>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Part {
+    kind: String,
+    size: usize,
 }
 
 impl Source {
@@ -75,6 +90,24 @@ impl Source {
         }
     }
 
+    /// The different values of a number or a keyword.
+    pub fn values(&self, name: &str) -> BTreeSet<Field> {
+        let words = self.words(name).into_iter().map(|word| Field::Text(word.to_owned()));
+        words.chain(self.number(name).map(Field::Number)).collect()
+    }
+
+    /// Each nested object as a document of its own.
+    pub fn parts(&self) -> Vec<Source> {
+        let Some(Field::Parts(parts)) = self.0.get(PARTS) else {
+            return Vec::new();
+        };
+        let document = |Part { kind, size }: &Part| {
+            let source = Source::default().with(PART_KIND, Field::Text(kind.clone()));
+            source.with(PART_SIZE, Field::Number(*size))
+        };
+        parts.iter().map(document).collect()
+    }
+
     /// One of the fields that no index is created with.
     pub fn dynamic_field() -> String {
         format!("extra{}", dice::between(0..=9))
@@ -87,6 +120,24 @@ impl Source {
     pub fn random_number() -> Field {
         Field::Number(dice::between(0..=LARGEST_NUMBER))
     }
+
+    pub fn random_note() -> Field {
+        Field::Text(Vec::from_iter((0..dice::between(1..=3)).map(|_| inflected_word())).join(" "))
+    }
+
+    pub fn random_parts() -> Field {
+        let part = |kind| Part { kind, size: dice::between(0..=LARGEST_NUMBER) };
+        Field::Parts(words(dice::between(1..=3)).into_iter().map(part).collect())
+    }
+}
+
+pub fn inflected_word() -> String {
+    let word = format!("{}{}", dice::pick(&WORDS), dice::pick(&["", "s"]));
+    if dice::one_in(3) { word.to_uppercase() } else { word }
+}
+
+pub fn stem(word: &str) -> String {
+    word.to_lowercase().trim_end_matches('s').to_owned()
 }
 
 pub fn words(count: usize) -> Vec<String> {

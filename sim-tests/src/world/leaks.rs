@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use madsim::runtime::Handle;
+use serde_json::Value;
 use tokio::time::sleep;
 
 use super::World;
@@ -15,6 +16,8 @@ use crate::model::SCRATCH;
 const PATIENCE: Duration = Duration::from_secs(20);
 /// A context whose closing was lost on the way lasts for five minutes, by the node's clock.
 const EXPIRY: Duration = Duration::from_secs(6 * 60);
+/// For a point in time that could not be closed.
+const SHORT_EXPIRY: Duration = Duration::from_secs(60);
 const INDICES: &str = "/var/data/indices";
 /// A node has this many connections to each peer, and as many from it.
 const LANES: usize = 4;
@@ -38,6 +41,11 @@ impl World<'_> {
         })
         .await;
         self.check_contexts().await;
+        self.eventually(PATIENCE, async |machine| {
+            let request = Request::new("GET", "/_tasks?nodes=_local&group_by=none");
+            check_reads(&client.through(machine).expect_ok(request).await)
+        })
+        .await;
     }
 
     async fn check_contexts(&self) {
@@ -46,7 +54,14 @@ impl World<'_> {
                 || !trace::logged("dropping a connection on purpose").is_empty();
         // Scrolls that a fault has interrupted are the client's to close.
         let has_left_a_scroll = trace::counted("scroll: cleared") < trace::counted("scroll: begun");
-        self.eventually(if may_have_lost_a_message { EXPIRY } else { PATIENCE }, async |machine| {
+        let has_left_a_point =
+            trace::counted("point in time: closed") < trace::counted("point in time: begun");
+        let patience = match (may_have_lost_a_message, has_left_a_point) {
+            (true, _) => EXPIRY,
+            (false, true) => SHORT_EXPIRY,
+            (false, false) => PATIENCE,
+        };
+        self.eventually(patience, async |machine| {
             let (open, said_at) = machine.host(|host| host.search_contexts);
             if open == 0 && trace::now() - said_at < Duration::from_secs(6) {
                 return Ok(());
@@ -101,6 +116,14 @@ fn check_files(files: &[PathBuf], copies: &BTreeSet<PathBuf>) -> Verdict {
     Ok(())
 }
 
+/// Once nobody waits for an answer, `_tasks` lists no read.
+fn check_reads(listing: &Value) -> Verdict {
+    let tasks = listing["tasks"].as_array().expect("tasks are listed");
+    let is_read = |action: &str| action.starts_with("indices:data/read/");
+    let read = tasks.iter().find(|task| task["action"].as_str().is_some_and(is_read));
+    read.map_or(Ok(()), |task| Err(format!("the task {task} stays")))
+}
+
 /// By the place in the source that spawned them.
 fn tasks_of(machine: &Machine) -> BTreeMap<String, usize> {
     let listing = Handle::current().metrics().num_tasks_by_node_by_spawn();
@@ -144,6 +167,13 @@ mod tests {
         for leak in ["logs/0/6.segment", "logs/0/2.translog", "logs/0/8.spill", "logs/1/commit"] {
             assert!(verdict(leak).is_err(), "{leak}");
         }
+    }
+
+    #[test]
+    fn a_search_that_is_still_listed_is_a_leak() {
+        let verdict = |action| check_reads(&serde_json::json!({"tasks": [{"action": action}]}));
+        assert_eq!(verdict("cluster:monitor/tasks/lists"), Ok(()));
+        assert!(verdict("indices:data/read/search[phase/query]").is_err());
     }
 
     #[test]

@@ -16,6 +16,9 @@ impl World<'_> {
         match chore {
             Chore::CreateScratch(settings) => client.create_index(SCRATCH, settings.clone()).await,
             Chore::DeleteScratch => client.delete_scratch_index().await,
+            Chore::CloseScratch { for_ms } => {
+                client.close_scratch_index(Duration::from_millis(*for_ms)).await;
+            }
             Chore::ChangeSetting(index, name, value) => {
                 client.change_setting(index.name(), name, value).await;
             }

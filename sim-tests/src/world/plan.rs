@@ -6,6 +6,7 @@ use keelson::simulator::Moment;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::client::{Interruption, Survey};
 use crate::disk::Crash;
 use crate::host::{Clock, Cut};
 use crate::model::{Change, Query, SCRATCH};
@@ -97,7 +98,14 @@ pub enum Operation {
     Get(Index, String),
     MultiGet(Index, Vec<String>),
     Search(Index, Query),
+    Survey(Index, Survey),
+    MultiSearch(Vec<(Index, Survey)>),
+    Interrupted { index: Index, survey: Survey, by: Interruption, after_ms: u64 },
+    Collapse(Index, Query),
     Scroll(Index, Query),
+    SlicedScroll(Index, Query, usize),
+    PointInTime(Index, Survey),
+    ClearCache(Index),
     Refresh(Index),
     Flush(Index),
     ForceMerge(Index, String),
@@ -135,6 +143,9 @@ pub enum Manner {
 pub enum Chore {
     CreateScratch(Value),
     DeleteScratch,
+    CloseScratch {
+        for_ms: u64,
+    },
     ChangeSetting(Index, String, String),
     AddField(Index, String),
     /// The numbers choose among the shards, the shard's holders and the other nodes.

@@ -23,10 +23,24 @@ impl World<'_> {
             Operation::Get(index, id) => client.get(index.name(), id).await,
             Operation::MultiGet(index, ids) => client.multi_get(index.name(), ids).await,
             Operation::Search(index, query) => _ = client.search(index.name(), query.clone()).await,
-            // Each page goes through another node.
-            Operation::Scroll(index, query) => {
-                self.client.scroll(index.name(), query.clone()).await
+            Operation::Survey(index, survey) => client.survey(index.name(), survey).await,
+            Operation::MultiSearch(surveys) => {
+                let surveys = surveys.iter().map(|(index, survey)| (index.name(), survey));
+                client.multi_search(&Vec::from_iter(surveys)).await;
             }
+            Operation::Interrupted { index, survey, by, after_ms } => {
+                client.interrupt(index.name(), survey, *by, Duration::from_millis(*after_ms)).await;
+            }
+            Operation::Collapse(index, query) => client.collapse(index.name(), query).await,
+            // Each page goes through another node.
+            Operation::Scroll(index, query) => self.client.scroll(index.name(), query, 1).await,
+            Operation::SlicedScroll(index, query, slices) => {
+                self.client.scroll(index.name(), query, *slices).await;
+            }
+            Operation::PointInTime(index, survey) => {
+                self.client.use_a_point_in_time(index.name(), survey).await;
+            }
+            Operation::ClearCache(index) => client.clear_cache(index.name()).await,
             Operation::Refresh(index) => _ = client.refresh(index.name()).await,
             Operation::Flush(index) => client.flush(index.name()).await,
             Operation::ForceMerge(index, goal) => client.force_merge(index.name(), goal).await,

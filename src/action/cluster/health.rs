@@ -45,7 +45,7 @@ pub(crate) struct HealthReport {
 }
 
 impl Action for ClusterHealth {
-    const NAME: &'static str = "cluster/health";
+    const NAME: &'static str = "cluster:monitor/health";
     const ACCESS: Access = Access::Monitor;
     type Response = HealthReport;
 
@@ -97,7 +97,7 @@ impl ClusterHealth {
     fn assess(&self, state: &ClusterState) -> Result<Assessment> {
         let nodes = state.nodes.len();
         let data_nodes = state.nodes.values().filter(|node| node.holds_data()).count();
-        let indices = match self.indices.resolve(state) {
+        let indices = match self.indices.resolve_with_closed(state) {
             // It may be about to be created, and until then its data is out of reach.
             Err(error) if error.kind() == ErrorKind::IndexNotFound => {
                 let total = Health { status: HealthStatus::Red, ..Health::default() };

@@ -15,11 +15,11 @@ pub(crate) use recoveries::GetRecoveries;
 pub(crate) use reroute::RerouteShards;
 pub(crate) use settings::{GetClusterSettings, PutClusterSettings};
 pub(crate) use state::{GetIdentity, GetState, StateView};
-pub(crate) use stats::{GetStats, StatsReport};
+pub(crate) use stats::{CopyStats, GetStats, StatsReport};
+pub(crate) use voting::{AddVotingExclusions, ClearVotingExclusions};
 
 pub(super) fn register_handlers(context: &super::Context) {
     reroute::register_handlers(context);
-    context.transport.register(context, recoveries::list);
+    context.serve(recoveries::list);
     stats::register_handlers(context);
 }
-pub(crate) use voting::{AddVotingExclusions, ClearVotingExclusions};

@@ -21,7 +21,7 @@ pub(crate) struct NodeList {
 }
 
 impl Action for ListNodes {
-    const NAME: &'static str = "cluster/nodes";
+    const NAME: &'static str = "cluster:monitor/nodes/info";
     const ACCESS: Access = Access::Monitor;
     type Response = NodeList;
 

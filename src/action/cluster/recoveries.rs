@@ -19,14 +19,14 @@ pub(crate) struct RecoveryReport {
 }
 
 impl Action for GetRecoveries {
-    const NAME: &'static str = "cluster/recoveries";
+    const NAME: &'static str = "indices:monitor/recovery";
     const ACCESS: Access = Access::Monitor;
     type Response = RecoveryReport;
 
     async fn run(self, context: &Context) -> Result<RecoveryReport> {
         let view = self.0.run(context).await?;
         let asked = view.state.nodes.keys().map(|node| async move {
-            let answer = context.cluster.call(node, ListRecoveries).await.unwrap_or_default();
+            let answer = context.ask(node, ListRecoveries).await.unwrap_or_default();
             answer.into_iter().map(|(shard, recovery)| (shard, node.clone(), recovery))
         });
         let recoveries = join_all(asked).await.into_iter().flatten().collect();
@@ -38,7 +38,7 @@ impl Action for GetRecoveries {
 pub(super) struct ListRecoveries;
 
 impl Request for ListRecoveries {
-    const NAME: &'static str = "cluster/list_recoveries";
+    const NAME: &'static str = "indices:monitor/recovery[n]";
     type Response = Vec<(ShardId, Recovery)>;
 }
 

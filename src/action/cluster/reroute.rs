@@ -30,7 +30,7 @@ pub(crate) struct Rerouted {
 }
 
 impl Action for RerouteShards {
-    const NAME: &'static str = "cluster/reroute";
+    const NAME: &'static str = "cluster:admin/reroute";
     const ACCESS: Access = Access::Write;
     type Response = Rerouted;
 

@@ -19,7 +19,7 @@ pub(crate) struct ShownSettings {
 }
 
 impl Action for GetClusterSettings {
-    const NAME: &'static str = "cluster/get_settings";
+    const NAME: &'static str = "cluster:monitor/settings";
     const ACCESS: Access = Access::Monitor;
     type Response = ShownSettings;
 
@@ -37,7 +37,7 @@ pub(crate) struct PutClusterSettings {
 }
 
 impl Action for PutClusterSettings {
-    const NAME: &'static str = "cluster/put_settings";
+    const NAME: &'static str = "cluster:admin/settings/update";
     const ACCESS: Access = Access::Write;
     type Response = bool;
 

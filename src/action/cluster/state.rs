@@ -20,7 +20,7 @@ pub(crate) struct Identity {
 }
 
 impl Action for GetIdentity {
-    const NAME: &'static str = "cluster/identity";
+    const NAME: &'static str = "cluster:monitor/main";
     const ACCESS: Access = Access::Monitor;
     type Response = Identity;
 
@@ -48,13 +48,13 @@ pub(crate) struct StateView {
 }
 
 impl Action for GetState {
-    const NAME: &'static str = "cluster/state";
+    const NAME: &'static str = "cluster:monitor/state";
     const ACCESS: Access = Access::Monitor;
     type Response = StateView;
 
     async fn run(self, context: &Context) -> Result<StateView> {
         let state = context.cluster.state_to_report(self.local, self.master_timeout).await?;
-        let indices = self.indices.resolve(&state)?;
+        let indices = self.indices.resolve_with_closed(&state)?;
         Ok(StateView { cluster_name: context.settings.cluster_name.clone(), state, indices })
     }
 }

@@ -1,4 +1,4 @@
-//! How much each started copy holds, gathered with one request to each node.
+//! What each started copy holds and has cached, gathered with one request to each node.
 
 use std::collections::BTreeMap;
 
@@ -6,6 +6,7 @@ use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 
 use super::{GetState, StateView};
+use crate::action::search::CacheStats;
 use crate::action::{Access, Action, Context};
 use crate::error::Result;
 use crate::shard::{ShardId, ShardStats};
@@ -16,18 +17,24 @@ pub(crate) struct GetStats(pub GetState);
 
 pub(crate) struct StatsReport {
     pub view: StateView,
-    copies: BTreeMap<(ShardId, NodeId), ShardStats>,
+    copies: BTreeMap<(ShardId, NodeId), CopyStats>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct CopyStats {
+    pub shard: ShardStats,
+    pub request_cache: CacheStats,
 }
 
 impl StatsReport {
     /// `None` for a copy that did not answer.
-    pub fn of_copy(&self, shard: ShardId, node: &NodeId) -> Option<&ShardStats> {
+    pub fn of_copy(&self, shard: ShardId, node: &NodeId) -> Option<&CopyStats> {
         self.copies.get(&(shard, node.clone()))
     }
 }
 
 impl Action for GetStats {
-    const NAME: &'static str = "cluster/stats";
+    const NAME: &'static str = "indices:monitor/stats";
     const ACCESS: Access = Access::Monitor;
     type Response = StatsReport;
 
@@ -42,7 +49,7 @@ impl Action for GetStats {
             }
         }
         let asked = by_node.into_iter().map(|(node, shards)| async move {
-            let answers = context.cluster.call(node, MeasureCopies(shards)).await;
+            let answers = context.ask(node, MeasureCopies(shards)).await;
             let answers = answers.unwrap_or_default().into_iter();
             answers.map(|(shard, stats)| ((shard, node.clone()), stats)).collect::<Vec<_>>()
         });
@@ -55,23 +62,24 @@ impl Action for GetStats {
 struct MeasureCopies(Vec<ShardId>);
 
 impl Request for MeasureCopies {
-    const NAME: &'static str = "cluster/measure_copies";
+    const NAME: &'static str = "indices:monitor/stats[n]";
     /// Leaves out the copies that have closed or failed meanwhile.
-    type Response = Vec<(ShardId, ShardStats)>;
+    type Response = Vec<(ShardId, CopyStats)>;
 }
 
 pub(crate) fn register_handlers(context: &Context) {
-    context.transport.register(context, measure_copies);
+    context.serve(measure_copies);
 }
 
 async fn measure_copies(
     context: Context,
     request: MeasureCopies,
-) -> Result<Vec<(ShardId, ShardStats)>> {
-    let cluster = &context.cluster;
+) -> Result<Vec<(ShardId, CopyStats)>> {
+    let context = &context;
     let measured = request.0.into_iter().map(|id| async move {
-        let stats = cluster.local_shard(&id).ok()?.stats().await.ok()?;
-        Some((id, stats))
+        let shard = context.cluster.local_shard(&id).ok()?.stats().await.ok()?;
+        let request_cache = context.request_cache.stats(&id);
+        Some((id, CopyStats { shard, request_cache }))
     });
     Ok(join_all(measured).await.into_iter().flatten().collect())
 }

@@ -16,7 +16,7 @@ pub(crate) struct AddVotingExclusions {
 }
 
 impl Action for AddVotingExclusions {
-    const NAME: &'static str = "cluster/add_voting_exclusions";
+    const NAME: &'static str = "cluster:admin/voting_config/add_exclusions";
     const ACCESS: Access = Access::Write;
     type Response = ();
 
@@ -44,7 +44,7 @@ pub(crate) struct ClearVotingExclusions {
 }
 
 impl Action for ClearVotingExclusions {
-    const NAME: &'static str = "cluster/clear_voting_exclusions";
+    const NAME: &'static str = "cluster:admin/voting_config/clear_exclusions";
     const ACCESS: Access = Access::Write;
     type Response = ();
 

@@ -1,6 +1,6 @@
 //! Writes to any indices: split by shard, sent side by side, and answered in their first order.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use futures::future::join_all;
 
 use super::shard_write::{self, CopyCounts};
 use crate::action::{Access, Action, Context};
-use crate::cluster::IndexState;
+use crate::cluster::{IndexState, resolve_date_math};
 use crate::error::{Error, ErrorKind, Result};
 use crate::settings::ActiveShardCount;
 use crate::shard::{Change, Condition, Write, Written};
@@ -50,7 +50,7 @@ pub(crate) enum NeededCopies {
 }
 
 impl NeededCopies {
-    pub(super) fn of(self, index: &IndexState) -> Result<usize> {
+    pub(in crate::action) fn of(self, index: &IndexState) -> Result<usize> {
         let copies = 1 + index.settings.number_of_replicas as usize;
         match self {
             NeededCopies::AsTheIndexSays => {
@@ -90,9 +90,17 @@ struct Group {
 type Indices = BTreeMap<Arc<str>, Result<Arc<IndexState>>>;
 
 impl Action for Bulk {
-    const NAME: &'static str = "documents/write";
+    const NAME: &'static str = "indices:data/write/bulk";
     const ACCESS: Access = Access::Write;
     type Response = Vec<ItemResult>;
+
+    fn description(&self) -> String {
+        let mut indices = BTreeSet::new();
+        for neighbours in self.items.chunk_by(|one, next| one.index == next.index) {
+            indices.insert(&*neighbours[0].index);
+        }
+        format!("requests[{}], indices[{}]", self.items.len(), Vec::from_iter(indices).join(","))
+    }
 
     async fn run(self, context: &Context) -> Result<Vec<ItemResult>> {
         let Bulk { items, options } = self;
@@ -134,21 +142,7 @@ async fn find_indices(context: &Context, items: &[BulkItem], timeout: Duration) 
     }
     let mut indices = Indices::new();
     for (name, creates) in creates {
-        let find = || {
-            context
-                .cluster
-                .state()
-                .indices
-                .get(name)
-                .cloned()
-                .ok_or_else(|| Error::index_not_found(name))
-        };
-        let index = match find() {
-            Err(_) if creates => {
-                context.cluster.auto_create(name, timeout).await.and_then(|()| find())
-            }
-            found => found,
-        };
+        let index = find_index(context, name, creates, timeout).await;
         let blocked = |error: Error| match error.kind() {
             ErrorKind::NoMaster => shard_write::no_master_block().caused_by(error),
             _ => error,
@@ -156,6 +150,19 @@ async fn find_indices(context: &Context, items: &[BulkItem], timeout: Duration) 
         indices.insert(name.clone(), index.map_err(blocked));
     }
     indices
+}
+
+async fn find_index(
+    context: &Context,
+    name: &str,
+    creates: bool,
+    timeout: Duration,
+) -> Result<Arc<IndexState>> {
+    let name = resolve_date_math(name)?;
+    if creates && !context.cluster.state().indices.contains_key(&*name) {
+        context.cluster.auto_create(&name, timeout).await?;
+    }
+    context.cluster.state().open_index(&name).cloned()
 }
 
 impl BulkItem {
@@ -179,7 +186,8 @@ fn route(
     for (place, item) in items.into_iter().enumerate() {
         let BulkItem { index: name, id, routing, change, condition, require_alias } = item;
         let id = id.unwrap_or_else(|| context.ids.document());
-        let target = match &indices[&name] {
+        let index = &indices[&name];
+        let target = match index {
             _ if require_alias => Err(not_an_alias(&name)),
             _ if id.is_empty() => {
                 Err(Error::illegal_argument("if _id is specified it must not be empty"))
@@ -202,6 +210,7 @@ fn route(
             }
             Err(error) => error,
         };
+        let name = index.as_ref().map_or(name, |index| index.name.clone());
         results.push(ItemResult { index: name, id, result: Err(error) });
     }
     (groups.into_values().collect(), results)

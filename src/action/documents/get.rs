@@ -12,14 +12,12 @@ use serde_json::Value;
 
 use crate::action::copies::{self, CopyAddress, ReadFailure, ShardRead};
 use crate::action::{Access, Action, Context, Preference};
-use crate::cluster::{IndexState, ShardRouting};
+use crate::cluster::{IndexState, ShardRouting, resolve_date_math};
 use crate::engine::Stamp;
 use crate::error::{Error, ErrorKind, Result};
-use crate::mapping::Parsed;
-use crate::search::SourceFilter;
+use crate::search::{SourceFilter, visible_source};
 use crate::shard::{Found, ShardConfig};
 use crate::transport::Request;
-use crate::wildcard;
 
 /// How long to wait for a shard that is being created or recovered.
 const OPENING_TIMEOUT: Duration = Duration::from_secs(30);
@@ -61,9 +59,13 @@ pub(crate) struct Retrieved {
 type Retrieval = Result<Option<Retrieved>>;
 
 impl Action for MultiGet {
-    const NAME: &'static str = "documents/get";
+    const NAME: &'static str = "indices:data/read/mget";
     const ACCESS: Access = Access::Read;
     type Response = Vec<Retrieval>;
+
+    fn name(&self) -> &'static str {
+        if self.items.len() == 1 { "indices:data/read/get" } else { Self::NAME }
+    }
 
     async fn run(self, context: &Context) -> Result<Vec<Retrieval>> {
         let MultiGet { items, realtime, refresh, preference } = self;
@@ -71,10 +73,7 @@ impl Action for MultiGet {
         let mut results = Vec::with_capacity(items.len());
         let mut groups = BTreeMap::<(&str, u32), (Vec<usize>, Vec<Selection>)>::new();
         for (place, item) in items.into_iter().enumerate() {
-            let index = state
-                .indices
-                .get(item.index.as_str())
-                .ok_or_else(|| Error::index_not_found(&item.index));
+            let index = resolve_date_math(&item.index).and_then(|name| state.open_index(&name));
             let shard = index.and_then(|index| {
                 Ok((&*index.name, index.shard_for(&item.selection.id, item.routing.as_deref())?))
             });
@@ -120,7 +119,7 @@ async fn ask_copies(
 
     let ask = |node, copy| {
         let request = ReadShard { copy, read: read.clone() };
-        async move { context.cluster.call(&node, request).await }
+        async move { context.ask(&node, request).await }
     };
     let answer = ShardRead { index, number, preference }.run(context, ask).await;
     answer.map_err(|ReadFailure { node, error }| {
@@ -146,7 +145,7 @@ pub(super) struct ReadShard {
 }
 
 impl Request for ReadShard {
-    const NAME: &'static str = "documents/read_shard";
+    const NAME: &'static str = "indices:data/read/mget[shard]";
     type Response = Vec<Retrieval>;
 }
 
@@ -159,6 +158,7 @@ pub(super) async fn read_shard(context: Context, request: ReadShard) -> Result<V
     let ids = request.selections.iter().map(|selection| selection.id.clone()).collect();
     let lookups = shard.look_up(ids, request.realtime).await?;
     let config = shard.config();
+    let pool = context.pools.for_get(&config.index_name);
     let read = move || {
         let mut bytes = 0;
         let results =
@@ -175,7 +175,7 @@ pub(super) async fn read_shard(context: Context, request: ReadShard) -> Result<V
             });
         results.collect()
     };
-    context.pools.search.run(read).await
+    pool.try_run(read).await
 }
 
 fn select(found: Found, selection: &Selection, config: &ShardConfig) -> Result<Retrieved> {
@@ -187,8 +187,10 @@ fn select(found: Found, selection: &Selection, config: &ShardConfig) -> Result<R
         )));
     }
     let fields = stored_fields(&source, &selection.stored_fields, config)?;
-    let source =
-        if config.mapping.source_enabled() { selection.source.apply(&source)? } else { None };
+    let source = match visible_source(&config.mapping, &source)? {
+        Some(visible) => selection.source.apply(&visible)?,
+        None => None,
+    };
     Ok(Retrieved { stamp, routing, source, fields })
 }
 
@@ -202,20 +204,20 @@ fn stored_fields(
     if patterns.is_empty() {
         return Ok(fields);
     }
-    let Parsed::Document(document) = config.mapping.parse(source.clone(), &config.settings)? else {
-        return Err(Error::unsupported(
-            "[stored_fields] of a document with fields that its mapping lacks",
-        ));
-    };
-    for (id, value) in document.values() {
-        let field = &config.mapping.fields()[id.0 as usize];
-        if field.is_stored()
-            && patterns.iter().any(|pattern| wildcard::matches(pattern, &field.name))
-        {
-            fields
-                .entry(field.name.clone())
-                .or_default()
-                .push(field.value_format(None)?.to_json(value));
+    let ShardConfig { mapping, settings, .. } = config;
+    let source: Value = serde_json::from_slice(source).map_err(|error| {
+        Error::illegal_argument(format!("cannot read stored fields from this source: {error}"))
+    })?;
+    for (name, field) in patterns.iter().flat_map(|pattern| mapping.fields_matching(pattern)) {
+        if !field.is_stored() || field.scope.is_some() || fields.contains_key(name) {
+            continue;
+        }
+        let mut shown = Vec::new();
+        for value in mapping.source_values(field, &source, None) {
+            shown.extend(field.show(value, None, settings)?);
+        }
+        if !shown.is_empty() {
+            fields.insert(name.to_owned(), shown);
         }
     }
     Ok(fields)

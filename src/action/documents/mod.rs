@@ -12,7 +12,7 @@ pub(crate) use self::shard_write::CopyCounts;
 use super::Context;
 
 pub(super) fn register_handlers(context: &Context) {
-    context.transport.register(context, get::read_shard);
-    context.transport.register(context, shard_write::write_shard);
-    context.transport.register(context, shard_write::reveal);
+    context.serve(get::read_shard);
+    context.serve(shard_write::write_shard);
+    context.serve(shard_write::reveal);
 }

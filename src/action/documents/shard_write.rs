@@ -15,6 +15,7 @@ use crate::cluster::{ClusterState, IndexState, ShardRouting};
 use crate::engine::SeqNo;
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::clock::Instant;
+use crate::search::visible_source;
 use crate::shard::{Attempt, Outcome, Progress, ShardId, Write, Written};
 use crate::transport::{Lane, NodeId, Request};
 
@@ -45,7 +46,7 @@ pub(super) struct ShardAnswer {
 }
 
 impl Request for WriteShard {
-    const NAME: &'static str = "documents/write_shard";
+    const NAME: &'static str = "indices:data/write/bulk[s]";
     const LANE: Lane = Lane::Bulk;
     type Response = ShardAnswer;
 }
@@ -124,7 +125,7 @@ impl Sender<'_> {
             };
             tokio::select! {
                 biased;
-                answer = context.transport.send(&primary.node, request) => match answer {
+                answer = context.transport.send(&primary.node, context.child(request)) => match answer {
                     // Once an attempt is in doubt, no refusal can say that nothing was written.
                     Err(error) if error.may_pass() || number > 0 => last_error = Some(error),
                     answer => return answer,
@@ -162,7 +163,7 @@ impl Sender<'_> {
     /// can't be reached has to be asked again.
     async fn reveal_on(&self, node: &NodeId, request: Reveal) {
         let Sender { context, .. } = *self;
-        while let Err(error) = context.transport.send(node, request.clone()).await {
+        while let Err(error) = context.transport.send(node, context.child(request.clone())).await {
             if error.kind() != ErrorKind::NodeUnreachable || self.patience().is_zero() {
                 return;
             }
@@ -225,8 +226,14 @@ impl Sender<'_> {
 }
 
 pub(super) async fn write_shard(context: Context, request: WriteShard) -> Result<ShardAnswer> {
-    context.cluster.wait_for_version(request.state_version).await;
+    let state = context.cluster.wait_for_version(request.state_version).await;
     let shard = context.cluster.local_shard(&request.shard)?;
+    // A write that may have begun is seen through.
+    if let Some(index) = state.indices.get(&shard.config().index_name)
+        && request.attempt.number == 0
+    {
+        index.require_open()?;
+    }
     shard.require_term(request.attempt.term).await?;
     let mut progress = Progress::new(request.attempt, request.writes);
     let (mut updates, mut master_failure) = (0, None);
@@ -258,7 +265,13 @@ pub(super) async fn write_shard(context: Context, request: WriteShard) -> Result
     }
     let mut nodes = shard.settle(&progress).await?;
     nodes.push(context.cluster.local_node().clone());
-    let total = nodes.len().max(1 + shard.config().settings.number_of_replicas as usize);
+    let config = shard.config();
+    for written in progress.results.iter_mut().flatten() {
+        // The write has happened, so a source too deep to filter is left out rather than reported.
+        let source = written.source.take();
+        written.source = source.and_then(|source| visible_source(&config.mapping, &source).ok()?);
+    }
+    let total = nodes.len().max(1 + config.settings.number_of_replicas as usize);
     let copies = CopyCounts { total, successful: nodes.len(), failed: 0 };
     Ok(ShardAnswer { seen: progress.seen(), results: progress.results, copies, nodes })
 }
@@ -272,7 +285,7 @@ pub(super) struct Reveal {
 }
 
 impl Request for Reveal {
-    const NAME: &'static str = "documents/reveal";
+    const NAME: &'static str = "indices:data/write/bulk[s][refresh]";
     type Response = ();
 }
 

@@ -28,7 +28,7 @@ pub(crate) struct Created {
 }
 
 impl Action for CreateIndex {
-    const NAME: &'static str = "indices/create";
+    const NAME: &'static str = "indices:admin/create";
     const ACCESS: Access = Access::Write;
     type Response = Created;
 

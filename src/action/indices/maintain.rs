@@ -1,4 +1,4 @@
-//! Refresh, flush and force merge: one order that goes to every active copy of every shard.
+//! Refresh, flush, force merge and clearing caches: one order to every active copy of every shard.
 //!
 //! A replica that is not active has nothing to do, and counts towards the total only. A primary
 //! that is not active is a failure, since documents were left out. A refresh also goes to the
@@ -28,7 +28,15 @@ const RETRY_PAUSE: Duration = Duration::from_millis(100);
 pub(crate) enum Maintenance {
     Refresh,
     Flush,
-    ForceMerge { max_segments: Option<usize>, only_deletes: bool, then_flush: bool },
+    ForceMerge {
+        max_segments: Option<usize>,
+        only_deletes: bool,
+        then_flush: bool,
+    },
+    /// The cache of requests is the only one.
+    ClearCaches {
+        requests: bool,
+    },
 }
 
 pub(crate) struct Maintain {
@@ -46,50 +54,71 @@ pub(crate) struct ShardCounts {
 }
 
 impl Action for Maintain {
-    const NAME: &'static str = "indices/maintain";
+    const NAME: &'static str = "indices:admin/maintain";
     const ACCESS: Access = Access::Write;
     type Response = ShardCounts;
 
+    fn name(&self) -> &'static str {
+        match self.work {
+            Maintenance::Refresh => "indices:admin/refresh",
+            Maintenance::Flush => "indices:admin/flush",
+            Maintenance::ForceMerge { .. } => "indices:admin/forcemerge",
+            Maintenance::ClearCaches { .. } => "indices:admin/cache/clear",
+        }
+    }
+
+    fn description(&self) -> String {
+        format!("indices[{}]", self.indices.patterns.join(","))
+    }
+
     async fn run(self, context: &Context) -> Result<ShardCounts> {
         let indices = self.indices.resolve(&context.cluster.state())?;
-        let opened = context.cluster.wait_for(OPENING_TIMEOUT, |state| {
-            let mut shards = still_present(&indices, state).flat_map(|index| &index.shards);
-            (!shards.any(ShardRouting::is_opening)).then(|| state.clone())
-        });
-        let state = opened.await.unwrap_or_else(|| context.cluster.state());
-
-        let mut counts = ShardCounts::default();
-        let (mut orders, mut extra_orders) = (Vec::new(), Vec::new());
-        for index in still_present(&indices, &state) {
-            for (number, shard) in (0..).zip(&index.shards) {
-                counts.total += shard.wanted_copies();
-                if shard.active_primary().is_none() {
-                    let reason = format!("[{}][{number}] primary shard is not active", index.name);
-                    let error = ErrorKind::ShardUnavailable.because(reason);
-                    counts.failures.push(error.in_shard(&index.name, number));
-                }
-                for copy in shard.copies() {
-                    let Some(placement) = copy.placement() else { continue };
-                    let address = CopyAddress::new(&state, index.shard_id(number), placement);
-                    let order = MaintainCopy { copy: address, work: self.work };
-                    if let ShardCopy::Started(_) = copy {
-                        orders.push(order.send(context, index, &placement.node));
-                    } else if let Maintenance::Refresh = self.work {
-                        extra_orders.push(context.cluster.call(&placement.node, order));
-                    }
-                }
-            }
-        }
-        let extra = clock::timeout(RECOVERING_TIMEOUT, join_all(extra_orders));
-        let (outcomes, _) = join(join_all(orders), extra).await;
-        for outcome in outcomes.into_iter().flatten() {
-            match outcome {
-                Ok(()) => counts.successful += 1,
-                Err(error) => counts.failures.push(error),
-            }
-        }
-        Ok(counts)
+        Ok(maintain(context, &indices, self.work).await)
     }
+}
+
+pub(super) async fn maintain(
+    context: &Context,
+    indices: &[Arc<IndexState>],
+    work: Maintenance,
+) -> ShardCounts {
+    let opened = context.cluster.wait_for(OPENING_TIMEOUT, |state| {
+        let mut shards = still_present(indices, state).flat_map(|index| &index.shards);
+        (!shards.any(ShardRouting::is_opening)).then(|| state.clone())
+    });
+    let state = opened.await.unwrap_or_else(|| context.cluster.state());
+
+    let mut counts = ShardCounts::default();
+    let (mut orders, mut extra_orders) = (Vec::new(), Vec::new());
+    for index in still_present(indices, &state) {
+        for (number, shard) in (0..).zip(&index.shards) {
+            counts.total += shard.wanted_copies();
+            if shard.active_primary().is_none() {
+                let reason = format!("[{}][{number}] primary shard is not active", index.name);
+                let error = ErrorKind::ShardUnavailable.because(reason);
+                counts.failures.push(error.in_shard(&index.name, number));
+            }
+            for copy in shard.copies() {
+                let Some(placement) = copy.placement() else { continue };
+                let address = CopyAddress::new(&state, index.shard_id(number), placement);
+                let order = MaintainCopy { copy: address, work };
+                if let ShardCopy::Started(_) = copy {
+                    orders.push(order.send(context, index, &placement.node));
+                } else if let Maintenance::Refresh = work {
+                    extra_orders.push(context.ask(&placement.node, order));
+                }
+            }
+        }
+    }
+    let extra = clock::timeout(RECOVERING_TIMEOUT, join_all(extra_orders));
+    let (outcomes, _) = join(join_all(orders), extra).await;
+    for outcome in outcomes.into_iter().flatten() {
+        match outcome {
+            Ok(()) => counts.successful += 1,
+            Err(error) => counts.failures.push(error),
+        }
+    }
+    counts
 }
 
 /// The same indices as `state` has them, without those that were deleted.
@@ -117,7 +146,7 @@ impl MaintainCopy {
         let number = self.copy.shard.number;
         let mut first_failure = None;
         loop {
-            let Err(error) = context.cluster.call(node, self.clone()).await else {
+            let Err(error) = context.ask(node, self.clone()).await else {
                 return Some(Ok(()));
             };
             let is_replaced = |state: &Arc<ClusterState>| {
@@ -141,12 +170,12 @@ impl MaintainCopy {
 }
 
 impl Request for MaintainCopy {
-    const NAME: &'static str = "indices/maintain_copy";
+    const NAME: &'static str = "indices:admin/maintain[s]";
     type Response = ();
 }
 
 pub(crate) fn register_handlers(context: &Context) {
-    context.transport.register(context, maintain_copy);
+    context.serve(maintain_copy);
 }
 
 async fn maintain_copy(context: Context, order: MaintainCopy) -> Result<()> {
@@ -157,6 +186,12 @@ async fn maintain_copy(context: Context, order: MaintainCopy) -> Result<()> {
         Maintenance::ForceMerge { max_segments, only_deletes, then_flush } => {
             shard.force_merge(ForceMerge { max_segments, only_deletes }).await?;
             if then_flush { shard.flush().await } else { Ok(()) }
+        }
+        Maintenance::ClearCaches { requests } => {
+            if requests {
+                context.request_cache.clear(&order.copy.shard);
+            }
+            Ok(())
         }
     }
 }

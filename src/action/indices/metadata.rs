@@ -29,12 +29,12 @@ pub(crate) struct GetIndices {
 }
 
 impl Action for GetIndices {
-    const NAME: &'static str = "indices/get";
+    const NAME: &'static str = "indices:admin/get";
     const ACCESS: Access = Access::Read;
     type Response = Vec<Arc<IndexState>>;
 
     async fn run(self, context: &Context) -> Result<Self::Response> {
-        self.indices.resolve(&context.cluster.state())
+        self.indices.resolve_with_closed(&context.cluster.state())
     }
 }
 
@@ -44,22 +44,28 @@ pub(crate) struct DeleteIndices {
 }
 
 impl Action for DeleteIndices {
-    const NAME: &'static str = "indices/delete";
+    const NAME: &'static str = "indices:admin/delete";
     const ACCESS: Access = Access::Write;
     type Response = bool;
 
     async fn run(self, context: &Context) -> Result<bool> {
-        let requires_name = context.cluster.state().settings.destructive_requires_name;
-        if requires_name.unwrap_or(context.settings.destructive_requires_name)
-            && self.indices.has_wildcards()
-        {
-            return Err(Error::illegal_argument(
-                "Wildcard expressions or all indices are not allowed while \
-                 [action.destructive_requires_name] is true",
-            ));
-        }
+        refuse_wildcards(context, &self.indices)?;
         self.timeouts.submit(context, RemoveIndices { indices: self.indices }).await
     }
+}
+
+/// For a change that takes indices out of service.
+pub(super) fn refuse_wildcards(context: &Context, indices: &IndexExpression) -> Result<()> {
+    let requires_name = context.cluster.state().settings.destructive_requires_name;
+    if requires_name.unwrap_or(context.settings.destructive_requires_name)
+        && indices.has_wildcards()
+    {
+        return Err(Error::illegal_argument(
+            "Wildcard expressions or all indices are not allowed while \
+             [action.destructive_requires_name] is true",
+        ));
+    }
+    Ok(())
 }
 
 pub(crate) struct PutMapping {
@@ -68,7 +74,7 @@ pub(crate) struct PutMapping {
 }
 
 impl Action for PutMapping {
-    const NAME: &'static str = "indices/put_mapping";
+    const NAME: &'static str = "indices:admin/mapping/put";
     const ACCESS: Access = Access::Write;
     type Response = bool;
 
@@ -83,7 +89,7 @@ pub(crate) struct PutSettings {
 }
 
 impl Action for PutSettings {
-    const NAME: &'static str = "indices/put_settings";
+    const NAME: &'static str = "indices:admin/settings/update";
     const ACCESS: Access = Access::Write;
     type Response = bool;
 

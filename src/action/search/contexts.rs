@@ -1,4 +1,4 @@
-//! The views that a node keeps for searches between their phases, and for scrolls between pages.
+//! The views that a node keeps for searches between their phases, and for clients between requests.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -6,21 +6,19 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::held::HeldKind;
 use crate::action::Context;
 use crate::cluster::{Cluster, ClusterState};
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::clock::Instant;
 use crate::platform::{Fact, clock, observe, random};
-use crate::search::{Position, ShardSearch, ShardView};
+use crate::search::{Position, ShardSearch, ShardView, Windows};
+use crate::settings::ClusterSettings;
 use crate::shard::ShardId;
 use crate::transport::NodeId;
 
-/// A view keeps merged segments on disk, and a scroll may keep its views for hours.
-const MAX_SCROLL_CONTEXTS: usize = 500;
 const MAX_CONTEXTS: usize = 100_000;
 
-/// How long a search may take from its query phase to its fetch.
-const FETCH_KEEP_ALIVE: Duration = Duration::from_secs(5 * 60);
 const EXPIRY_INTERVAL: Duration = Duration::from_secs(5);
 
 /// Random, so that an id from before a restart, or a guessed one, finds nothing.
@@ -32,8 +30,16 @@ pub(super) struct ContextId(u64);
 pub(super) enum Holder {
     /// For the fetch phase. `incarnation` tells this run of the node from its next.
     Coordinator { node: NodeId, incarnation: String },
-    /// For the next page of a scroll, through any node.
-    Client { keep_alive: Duration },
+    /// For its next request, through any node.
+    Client { kind: HeldKind, keep_alive: Duration },
+}
+
+impl Holder {
+    pub fn coordinator(context: &Context) -> Holder {
+        let (node, incarnation) =
+            (context.cluster.local_node(), context.cluster.local_incarnation());
+        Holder::Coordinator { node: node.clone(), incarnation: incarnation.to_owned() }
+    }
 }
 
 #[derive(Clone)]
@@ -44,6 +50,7 @@ pub(super) struct SearchContext {
     /// What the first page found, which later pages repeat.
     pub total: u64,
     pub max_score: Option<f32>,
+    pub rescored: Windows,
     /// The last hit that a scroll has fetched.
     pub resume: Option<Position>,
 }
@@ -57,9 +64,11 @@ struct Entry {
 impl Entry {
     fn is_overdue(&self, state: &ClusterState, now: Instant) -> bool {
         let keep_alive = match &self.holder {
-            Holder::Client { keep_alive } => *keep_alive,
+            Holder::Client { keep_alive, .. } => *keep_alive,
             Holder::Coordinator { node, incarnation } => match state.nodes.get(node) {
-                Some(known) if known.incarnation == *incarnation => FETCH_KEEP_ALIVE,
+                Some(known) if known.incarnation == *incarnation => {
+                    state.settings.default_keep_alive
+                }
                 // It has most likely died, but a node that is cut off from the master still reads.
                 _ => EXPIRY_INTERVAL,
             },
@@ -72,26 +81,61 @@ impl Entry {
 #[derive(Default)]
 pub(crate) struct OpenContexts(Mutex<Tables>);
 
+type Table = BTreeMap<ContextId, Entry>;
+
 #[derive(Default)]
 struct Tables {
-    searches: BTreeMap<ContextId, Entry>,
-    scrolls: BTreeMap<ContextId, Entry>,
+    searches: Table,
+    scrolls: Table,
+    points_in_time: Table,
+}
+
+impl Tables {
+    fn held(&mut self, kind: HeldKind) -> &mut Table {
+        match kind {
+            HeldKind::Scroll => &mut self.scrolls,
+            HeldKind::PointInTime => &mut self.points_in_time,
+        }
+    }
+
+    fn all(&self) -> impl Iterator<Item = (&ContextId, &Entry)> {
+        self.searches.iter().chain(&self.scrolls).chain(&self.points_in_time)
+    }
 }
 
 impl OpenContexts {
-    pub(super) fn open(&self, id: ContextId, context: SearchContext, holder: Holder) -> Result<()> {
+    /// A view keeps merged segments on disk, and a client may hold one for hours. So those have caps.
+    pub(super) fn open(
+        &self,
+        id: ContextId,
+        context: SearchContext,
+        holder: Holder,
+        settings: &ClusterSettings,
+    ) -> Result<()> {
         let mut tables = self.lock();
         let table = match holder {
-            Holder::Client { .. } if tables.scrolls.len() >= MAX_SCROLL_CONTEXTS => {
-                return Err(ErrorKind::TooManyScrolls.because(format!(
-                    "this node has {MAX_SCROLL_CONTEXTS} scroll contexts open; clear each scroll when done with it"
-                )));
+            Holder::Client { kind, .. } => {
+                let (limit, setting) = match kind {
+                    HeldKind::Scroll => {
+                        (settings.max_open_scrolls, "search.max_open_scroll_context")
+                    }
+                    HeldKind::PointInTime => {
+                        (settings.max_open_pits, "search.max_open_pit_context")
+                    }
+                };
+                if tables.held(kind).len() >= limit {
+                    return Err(ErrorKind::TooManyScrolls.because(format!(
+                        "this node has the [{limit}] {} contexts open that [{setting}] allows; \
+                         close each when done with it",
+                        kind.name()
+                    )));
+                }
+                tables.held(kind)
             }
             Holder::Coordinator { .. } if tables.searches.len() >= MAX_CONTEXTS => {
                 return Err(ErrorKind::Overloaded
                     .because(format!("this node has {MAX_CONTEXTS} search contexts open")));
             }
-            Holder::Client { .. } => &mut tables.scrolls,
             Holder::Coordinator { .. } => &mut tables.searches,
         };
         table.insert(id, Entry { context, holder, last_used: Instant::now() });
@@ -104,17 +148,18 @@ impl OpenContexts {
         entry.map(|entry| entry.context).ok_or_else(|| id.missing())
     }
 
-    /// A scroll's context, whose time starts anew.
+    /// A client's context, whose time starts anew.
     pub(super) fn renew(
         &self,
+        kind: HeldKind,
         id: ContextId,
         keep_alive: Option<Duration>,
     ) -> Result<SearchContext> {
         let (mut tables, now) = (self.lock(), Instant::now());
-        let entry = tables.scrolls.get_mut(&id).ok_or_else(|| id.missing())?;
+        let entry = tables.held(kind).get_mut(&id).ok_or_else(|| id.missing())?;
         entry.last_used = now;
         if let Some(keep_alive) = keep_alive {
-            entry.holder = Holder::Client { keep_alive };
+            entry.holder = Holder::Client { kind, keep_alive };
         }
         Ok(entry.context.clone())
     }
@@ -128,32 +173,30 @@ impl OpenContexts {
     /// Returns how many of them were open.
     pub(super) fn close(&self, ids: &[ContextId]) -> usize {
         let mut tables = self.lock();
-        let Tables { searches, scrolls } = &mut *tables;
-        let closed: Vec<Entry> = ids
-            .iter()
-            .filter_map(|id| searches.remove(id).or_else(|| scrolls.remove(id)))
-            .collect();
+        let Tables { searches, scrolls, points_in_time } = &mut *tables;
+        let remove = |id| {
+            searches.remove(id).or_else(|| scrolls.remove(id)).or_else(|| points_in_time.remove(id))
+        };
+        let closed: Vec<Entry> = ids.iter().filter_map(remove).collect();
         // Dropping a view may unmap files, which is no work to do under the lock.
         drop(tables);
         closed.len()
     }
 
-    pub(super) fn close_scrolls(&self) -> usize {
-        let closed = std::mem::take(&mut self.lock().scrolls);
+    pub(super) fn close_all(&self, kind: HeldKind) -> usize {
+        let closed = std::mem::take(self.lock().held(kind));
         closed.len()
     }
 
     fn count(&self) -> usize {
-        let tables = self.lock();
-        tables.searches.len() + tables.scrolls.len()
+        self.lock().all().count()
     }
 
     fn overdue(&self, cluster: &Cluster) -> Vec<ContextId> {
         let tables = self.lock();
         // Read under the lock, the state knows the index of every context.
         let (state, now) = (cluster.state(), Instant::now());
-        let entries = tables.searches.iter().chain(&tables.scrolls);
-        entries.filter(|(_, entry)| entry.is_overdue(&state, now)).map(|(id, _)| *id).collect()
+        tables.all().filter(|(_, entry)| entry.is_overdue(&state, now)).map(|(id, _)| *id).collect()
     }
 
     fn lock(&self) -> MutexGuard<'_, Tables> {
@@ -173,11 +216,12 @@ impl ContextId {
 }
 
 /// Closes the contexts that have gone unused for too long, and those of deleted indices and of
-/// coordinators that are gone.
+/// coordinators that are gone. Sweeps the request cache too.
 pub(super) async fn expire(context: Context) {
     loop {
         clock::sleep(EXPIRY_INTERVAL).await;
         context.open_searches.close(&context.open_searches.overdue(&context.cluster));
+        context.request_cache.sweep(|shard| context.cluster.local_shard(shard).is_ok());
         observe(|| Fact::OpenSearchContexts(context.open_searches.count()));
     }
 }
@@ -187,11 +231,11 @@ mod tests {
     use super::*;
     use crate::cluster::IndexState;
     use crate::engine::Snapshot;
-    use crate::search::Query;
+    use crate::search::Request;
     use crate::shard::ShardConfig;
 
     const MINUTE: Duration = Duration::from_secs(60);
-    const SCROLL: Holder = Holder::Client { keep_alive: MINUTE };
+    const SCROLL: Holder = Holder::Client { kind: HeldKind::Scroll, keep_alive: MINUTE };
 
     fn context() -> SearchContext {
         let config = ShardConfig {
@@ -201,17 +245,18 @@ mod tests {
         };
         SearchContext {
             shard: ShardId { index: "uuid".into(), number: 0 },
-            view: Arc::new(ShardView::new(&Snapshot::default(), Arc::new(config))),
-            search: Arc::new(ShardSearch::count(Query::default(), 0)),
+            view: Arc::new(ShardView::new(&Snapshot::default(), Arc::new(config), 0)),
+            search: Arc::new(ShardSearch::new(Request::parse(Default::default()).unwrap(), 0)),
             total: 0,
             max_score: None,
+            rescored: Vec::new(),
             resume: None,
         }
     }
 
     fn open(contexts: &OpenContexts, holder: Holder) -> Result<ContextId> {
         let id = ContextId::generate();
-        contexts.open(id, context(), holder).map(|()| id)
+        contexts.open(id, context(), holder, &ClusterSettings::default()).map(|()| id)
     }
 
     fn coordinator() -> Holder {
@@ -227,14 +272,15 @@ mod tests {
 
     #[test]
     fn too_many_scrolls_stop_new_scrolls_but_no_searches() {
-        let contexts = OpenContexts::default();
-        for _ in 0..MAX_SCROLL_CONTEXTS {
+        let (contexts, limit) =
+            (OpenContexts::default(), ClusterSettings::default().max_open_scrolls);
+        for _ in 0..limit {
             open(&contexts, SCROLL).unwrap();
         }
         assert_eq!(open(&contexts, SCROLL).unwrap_err().status(), 429);
         let search = open(&contexts, coordinator()).unwrap();
 
-        assert_eq!(contexts.close_scrolls(), MAX_SCROLL_CONTEXTS);
+        assert_eq!(contexts.close_all(HeldKind::Scroll), limit);
         assert!(open(&contexts, SCROLL).is_ok());
         assert!(contexts.take(search).is_ok());
         assert!(contexts.take(search).is_err());
@@ -248,12 +294,15 @@ mod tests {
             |time| contexts.lock().scrolls[&id].is_overdue(&state(), Instant::now() + time);
         assert!(expires_within(2 * MINUTE));
 
-        contexts.renew(id, Some(10 * MINUTE)).unwrap();
-        contexts.renew(id, None).unwrap();
+        contexts.renew(HeldKind::Scroll, id, Some(10 * MINUTE)).unwrap();
+        contexts.renew(HeldKind::Scroll, id, None).unwrap();
         assert!(!expires_within(9 * MINUTE) && expires_within(11 * MINUTE));
 
         assert_eq!(contexts.close(&[id, id]), 1);
-        assert_eq!(contexts.renew(id, None).err().map(|error| error.status()), Some(404));
+        assert_eq!(
+            contexts.renew(HeldKind::Scroll, id, None).err().map(|error| error.status()),
+            Some(404)
+        );
     }
 
     #[test]

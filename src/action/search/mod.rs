@@ -1,8 +1,10 @@
-//! Search, count and scroll, as the coordinating node runs them.
+//! Searches, as the coordinating node runs them.
 //!
 //! ```text
-//! targets -> query each shard -> merge -> fetch from the shards on the page -> response
+//! targets -> lookups -> skip shards -> statistics -> query, reduce -> fetch -> expand
 //! ```
+//!
+//! Most searches need only the targets, the query and the fetch.
 //!
 //! A shard that has hits keeps its view in a context on its node, so that the fetch reads what the
 //! query saw. A fetch closes the context, unless it belongs to a scroll. The coordinator holds a
@@ -10,43 +12,72 @@
 //! context before it asks for it, so even one whose reply is lost has a lease. A search's context
 //! is also closed when its coordinator leaves the cluster, and any context when it expires.
 
+mod cache;
 mod contexts;
+mod expand;
+mod held;
+mod inspect;
 mod leases;
+mod multi;
 mod page;
+mod point_in_time;
+mod prepare;
 mod scroll;
 mod shard_requests;
 mod targets;
+mod worker;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
 
+pub(crate) use self::cache::{CacheStats, RequestCache};
 pub(super) use self::contexts::OpenContexts;
 use self::contexts::{ContextId, Holder};
+pub(crate) use self::held::{Clear, HeldId, HeldKind};
+pub(crate) use self::inspect::{Explain, Validate, indices_that_may_match};
 pub(super) use self::leases::Abandoned;
 use self::leases::Lease;
+pub(crate) use self::multi::MultiSearch;
 use self::page::{Answer, Page};
-pub(crate) use self::scroll::{ClearScroll, Scroll, ScrollId};
+pub(crate) use self::point_in_time::OpenPointInTime;
+pub(crate) use self::scroll::Scroll;
 use self::shard_requests::QueryShard;
 use self::targets::Target;
-pub(crate) use self::targets::Targets;
-use super::copies::{ReadFailure, ShardRead};
-use super::{Access, Action, Context, Preference};
+pub(crate) use self::targets::{ListShards, Targets};
+use super::{Access, Action, Context};
 use crate::error::{Error, Result};
 use crate::platform::clock::Instant;
 use crate::platform::{Moment, reach};
-use crate::search::{FetchedDocument, ShardSearch, SortValue};
+use crate::search::aggregation::Reports;
+use crate::search::suggest::Suggestions;
+use crate::search::{Hits, ShardSearch};
 use crate::transport::NodeId;
 
 /// How many shards one search asks at a time, so that a wide search leaves room for others.
 const CONCURRENT_SHARDS: usize = 32;
+/// Of a task's description.
+const MAX_DESCRIBED_BYTES: usize = 4096;
 
 pub(crate) struct Search {
     pub targets: Targets,
     pub search: ShardSearch,
     /// How long a scroll stays open between two pages.
     pub keep_alive: Option<Duration>,
+    pub tuning: Tuning,
+}
+
+/// How the coordinator goes about a search. `None` is the default.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Tuning {
+    /// Scores by the statistics of all shards together.
+    pub shares_statistics: bool,
+    /// How many shards' results may wait to be merged.
+    pub batch_size: Option<usize>,
+    /// With more shards than this, each is first asked whether it could match.
+    pub pre_filter_above: Option<usize>,
+    pub requests_per_node: Option<usize>,
 }
 
 /// Shards that fail are part of the answer, and can be all of it.
@@ -55,34 +86,24 @@ pub(crate) type SearchOutcome = std::result::Result<SearchResponse, SearchFailur
 #[derive(Default)]
 pub(crate) struct SearchResponse {
     pub took: Duration,
-    pub shard_count: usize,
+    pub timed_out: bool,
+    /// `None` without a `terminate_after`.
+    pub terminated_early: Option<bool>,
+    pub reduce_phases: usize,
+    pub shards: ShardCounts,
+    pub hits: Hits,
+    pub aggregations: Option<Reports>,
+    pub suggestions: Option<Suggestions>,
+    /// The scroll or point in time to come back to.
+    pub held: Option<HeldId>,
+}
+
+#[derive(Default)]
+pub(crate) struct ShardCounts {
+    pub total: usize,
+    /// They count as successful.
+    pub skipped: usize,
     pub failures: Vec<ShardFailure>,
-    /// `None` if it was not asked for.
-    pub total: Option<Total>,
-    pub max_score: Option<f32>,
-    pub hits: Vec<Hit>,
-    pub scroll_id: Option<ScrollId>,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Total {
-    Exactly(u64),
-    AtLeast(u64),
-}
-
-impl Total {
-    pub fn value(self) -> u64 {
-        let (Total::Exactly(value) | Total::AtLeast(value)) = self;
-        value
-    }
-}
-
-pub(crate) struct Hit {
-    pub index: Arc<str>,
-    pub score: Option<f32>,
-    /// Empty for a search by relevance.
-    pub sort: Vec<SortValue>,
-    pub document: FetchedDocument,
 }
 
 /// All shards failed, or some did where partial results are not allowed.
@@ -103,65 +124,128 @@ pub(crate) struct ShardFailure {
 
 pub(super) fn register_handlers(context: &Context) {
     shard_requests::register(context);
+    context.serve(inspect::inspect_shard);
     context.background.spawn(contexts::expire(context.clone()));
     context.background.spawn(leases::close_abandoned(context.clone()));
 }
 
 impl Action for Search {
-    const NAME: &'static str = "search";
+    const NAME: &'static str = "indices:data/read/search";
     const ACCESS: Access = Access::Read;
     type Response = SearchOutcome;
 
+    fn description(&self) -> String {
+        let mut source = [0; MAX_DESCRIBED_BYTES];
+        let mut unwritten = &mut source[..];
+        // It fails where the room ends.
+        let _ = serde_json::to_writer(&mut unwritten, &self.search.request);
+        let written = MAX_DESCRIBED_BYTES - unwritten.len();
+        let indices = self.targets.indices.patterns.join(",");
+        format!("indices[{indices}], source[{}]", String::from_utf8_lossy(&source[..written]))
+    }
+
     async fn run(mut self, context: &Context) -> Result<SearchOutcome> {
         let started = Instant::now();
+        held::check_keep_alive(context, self.keep_alive)?;
         let targets = self.targets.resolve(context).await?;
-        self.search.sort.reconcile(targets.iter().map(|target| &*target.index.mapping))?;
-        let search = Arc::new(self.search);
-
+        prepare::settle(context, &mut self.search, &self.targets, &targets).await?;
         let holder = match self.keep_alive {
-            Some(keep_alive) => Holder::Client { keep_alive },
-            None => Holder::Coordinator {
-                node: context.cluster.local_node().clone(),
-                incarnation: context.cluster.local_incarnation().to_owned(),
-            },
+            Some(keep_alive) => Holder::Client { kind: HeldKind::Scroll, keep_alive },
+            None => Holder::coordinator(context),
         };
-        let preference = &self.targets.preference;
-        let queries =
-            targets.iter().map(|target| query(context, target, preference, &search, &holder));
-        let mut page = Page::new(started, concurrently(queries.collect()).await);
+        let phases = Phases { context, targets: &self.targets, tuning: self.tuning, started };
+        let mut page = phases.query(targets, self.search, &holder).await?;
         reach(Moment::BetweenQueryAndFetch);
-        let mut outcome = page.complete(context, &search).await?;
-        if let (Ok(response), true) = (&mut outcome, search.is_scroll) {
-            response.scroll_id = Some(page.into_scroll_id());
+
+        let mut response = match page.complete(context).await? {
+            Ok(response) => response,
+            failure => return Ok(failure),
+        };
+        if let Some(failure) = phases.expand(&page.search, &mut response).await? {
+            return Ok(Err(failure));
         }
-        Ok(outcome)
+        response.took = started.elapsed();
+        response.held = match self.targets.point_in_time {
+            Some((id, _)) => Some(id),
+            None => page.search.is_scroll.then(|| page.into_held(HeldKind::Scroll)),
+        };
+        Ok(Ok(response))
     }
 }
 
-async fn query(
-    context: &Context,
-    target: &Target,
-    preference: &Preference,
-    search: &Arc<ShardSearch>,
-    holder: &Holder,
-) -> Result<Answer, ShardFailure> {
-    let (index, shard) = (&target.index.name, target.number);
-    let ask = |node: NodeId, copy| async move {
-        let id = ContextId::generate();
-        let mut lease = Lease::new(context, node, id);
-        let request =
-            QueryShard { copy, search: search.clone(), context: id, holder: holder.clone() };
-        let reply = context.cluster.call(&lease.node, request).await?;
-        if !reply.has_context {
-            lease.disown();
+/// What the phases of one search share.
+struct Phases<'a> {
+    context: &'a Context,
+    targets: &'a Targets,
+    tuning: Tuning,
+    started: Instant,
+}
+
+impl Phases<'_> {
+    async fn query(
+        &self,
+        mut targets: Vec<Target>,
+        mut search: ShardSearch,
+        holder: &Holder,
+    ) -> Result<Page> {
+        let mut page = Page::new(&search, &targets, self.tuning.batch_size);
+        page.shards.skipped = self.skip_shards(&mut targets, &search).await;
+        if self.tuning.shares_statistics && targets.len() > 1 {
+            let failures = self.share_statistics(&mut targets, &mut search).await;
+            failures.into_iter().for_each(|failure| page.add(Err(failure)));
         }
-        let lease = reply.has_context.then_some(lease);
-        Ok(Answer { index: index.clone(), shard, hits: reply.hits, lease })
-    };
-    let read = ShardRead { index: &target.index, number: shard, preference };
-    let failed =
-        |ReadFailure { node, error }| ShardFailure { index: index.clone(), shard, node, error };
-    read.run(context, ask).await.map_err(failed)
+        let search = Arc::new(search);
+        let queries = targets.iter().map(|target| self.query_shard(target, &search, holder));
+        let mut results = stream::iter(queries.collect::<Vec<_>>()).buffered(self.concurrency());
+        while let Some(result) = results.next().await {
+            page.add(result);
+            if page.is_batch_full() {
+                page = page.reduce_batch(self.context).await?;
+            }
+        }
+        Ok(page)
+    }
+
+    async fn query_shard(
+        &self,
+        target: &Target,
+        search: &Arc<ShardSearch>,
+        holder: &Holder,
+    ) -> Result<Answer, ShardFailure> {
+        let context = self.context;
+        let ask = |node: NodeId, origin| async move {
+            let id = ContextId::generate();
+            let mut lease = Lease::new(context, node, id);
+            let request = QueryShard {
+                origin,
+                search: search.clone(),
+                time_left: self.time_left(search),
+                place: target.place,
+                context: id,
+                holder: holder.clone(),
+            };
+            let reply = context.ask(&lease.node, request).await?;
+            if !reply.has_context {
+                lease.disown();
+            }
+            let (index, shard) = (target.index.name.clone(), target.number);
+            let lease = reply.has_context.then_some(lease);
+            Ok(Answer { index, shard, findings: reply.findings, lease })
+        };
+        target.ask(context, &self.targets.preference, ask).await
+    }
+
+    fn time_left(&self, search: &ShardSearch) -> Option<Duration> {
+        search.request.timeout.map(|timeout| timeout.saturating_sub(self.started.elapsed()))
+    }
+
+    fn concurrency(&self) -> usize {
+        self.tuning.requests_per_node.map_or(CONCURRENT_SHARDS, |per_node| {
+            let state = self.context.cluster.state();
+            let nodes = state.nodes.values().filter(|node| node.holds_data()).count();
+            per_node.saturating_mul(nodes).clamp(1, 8 * CONCURRENT_SHARDS)
+        })
+    }
 }
 
 /// The results come in the order of `requests`.

@@ -1,28 +1,36 @@
 //! What a coordinator asks of the nodes that hold the shards, and how they serve it.
 
+use std::mem::take;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::cache::CacheKey;
 use super::contexts::{ContextId, Holder, SearchContext};
+use super::held::HeldKind;
+use super::worker::{Opened, Origin, Work};
 use crate::action::Context;
-use crate::action::copies::CopyAddress;
 use crate::error::Result;
-use crate::search::{DocNumber, FetchedDocument, Position, ShardHits, ShardSearch, ShardView};
+use crate::search::{
+    Budget, DocNumber, FetchedDocument, Findings, Job, Position, ShardSearch, ShardView,
+};
 use crate::transport::Request;
 
 pub(super) fn register(context: &Context) {
-    context.transport.register(context, query);
-    context.transport.register(context, continue_scroll);
-    context.transport.register(context, fetch);
+    context.serve(query);
+    context.serve(continue_scroll);
+    context.serve(fetch);
     context.transport.register(context, close);
 }
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct QueryShard {
-    pub copy: CopyAddress,
+    pub origin: Origin,
     pub search: Arc<ShardSearch>,
+    pub time_left: Option<Duration>,
+    /// Among the search's shards.
+    pub place: u32,
     /// What to call the context, if one is needed.
     pub context: ContextId,
     pub holder: Holder,
@@ -30,41 +38,63 @@ pub(super) struct QueryShard {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Queried {
-    pub hits: ShardHits,
+    pub findings: Findings,
     /// False if there is nothing to come back for.
     pub has_context: bool,
 }
 
 impl Request for QueryShard {
-    const NAME: &'static str = "search/query";
+    const NAME: &'static str = "indices:data/read/search[phase/query]";
     type Response = Queried;
 }
 
 async fn query(context: Context, request: QueryShard) -> Result<Queried> {
-    let QueryShard { copy: address, search, context: id, holder } = request;
-    let copy = address.find(&context).await?;
-    let snapshot = copy.snapshot()?;
-    let config = copy.config();
-    let index = config.index_name.clone();
-    let view = Arc::new(ShardView::new(&snapshot, config));
-
-    let job = (view.clone(), search.clone());
-    let hits = context.pools.search.run(move || job.0.query(&job.1, None)).await;
-    let hits = hits.map_err(|error| error.in_index(&index))?;
-    if hits.ranked.is_empty() && !search.is_scroll {
-        return Ok(Queried { hits, has_context: false });
+    let QueryShard { origin, search, time_left, place, context: id, holder } = request;
+    let Opened { shard, view, snapshot } = origin.open(&context).await?;
+    let key =
+        snapshot.and_then(|snapshot| CacheKey::new(&shard, &snapshot, view.config(), &search));
+    let cache = context.request_cache.clone();
+    let job = move |view: &Arc<ShardView>, search: &ShardSearch, budget: &Budget| {
+        let view = match search.request.slice {
+            Some(slice) => Arc::new(slice.of(view, budget)?),
+            None => view.clone(),
+        };
+        let job = Job::new(&view, search, budget);
+        let findings = match key {
+            Some(key) => cache.find_or_compute(key, &job)?,
+            None => job.query()?,
+        };
+        Ok((findings, view.clone()))
+    };
+    let (mut findings, mut view) =
+        match (Work { view, search: search.clone(), time_left }).run(&context, job).await {
+            Err(error) if error.is_search_timeout() => {
+                let findings = Findings { timed_out: true, ..Findings::default() };
+                return Ok(Queried { findings, has_context: false });
+            }
+            outcome => outcome?,
+        };
+    match holder {
+        Holder::Coordinator { .. } if findings.ranked.is_empty() => {
+            return Ok(Queried { findings, has_context: false });
+        }
+        Holder::Client { kind: HeldKind::PointInTime, .. } => {
+            Arc::make_mut(&mut view).set_place(place)
+        }
+        _ => {}
     }
     // After the last `await`, so that a cancelled request leaves nothing open.
     let open = SearchContext {
-        shard: address.shard,
+        shard,
         view,
         search,
-        total: hits.total,
-        max_score: hits.max_score,
+        total: findings.total,
+        max_score: findings.max_score,
+        rescored: take(&mut findings.rescored),
         resume: None,
     };
-    context.open_searches.open(id, open, holder)?;
-    Ok(Queried { hits, has_context: true })
+    context.open_searches.open(id, open, holder, &context.cluster.state().settings)?;
+    Ok(Queried { findings, has_context: true })
 }
 
 #[derive(Serialize, Deserialize)]
@@ -77,25 +107,22 @@ pub(super) struct ContinueScroll {
 /// Any node may coordinate the next page, so the shards remind it what the search was.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Continued {
-    pub hits: ShardHits,
+    pub findings: Findings,
     pub search: Arc<ShardSearch>,
 }
 
 impl Request for ContinueScroll {
-    const NAME: &'static str = "search/scroll";
+    const NAME: &'static str = "indices:data/read/search[phase/query/scroll]";
     type Response = Continued;
 }
 
 async fn continue_scroll(context: Context, request: ContinueScroll) -> Result<Continued> {
-    let open = context.open_searches.renew(request.context, request.keep_alive)?;
-    let job = move || {
-        let ranked = open.view.query(&open.search, open.resume.as_ref())?.ranked;
-        Ok(Continued {
-            hits: ShardHits { total: open.total, max_score: open.max_score, ranked },
-            search: open.search,
-        })
-    };
-    context.pools.search.run(job).await
+    let open =
+        context.open_searches.renew(HeldKind::Scroll, request.context, request.keep_alive)?;
+    let SearchContext { view, search, total, max_score, resume, .. } = open;
+    let work = Work { view, search: search.clone(), time_left: None };
+    let ranked = work.run_job(&context, move |job| job.next_page(resume.as_ref())).await?;
+    Ok(Continued { findings: Findings { total, max_score, ranked, ..Findings::default() }, search })
 }
 
 #[derive(Serialize, Deserialize)]
@@ -107,19 +134,23 @@ pub(super) struct FetchShard {
 }
 
 impl Request for FetchShard {
-    const NAME: &'static str = "search/fetch";
+    const NAME: &'static str = "indices:data/read/search[phase/fetch/id]";
     type Response = Vec<FetchedDocument>;
 }
 
-async fn fetch(
-    context: Context,
-    FetchShard { context: id, docs, resume }: FetchShard,
-) -> Result<Vec<FetchedDocument>> {
-    let contexts = &context.open_searches;
-    let open = if resume.is_some() { contexts.renew(id, None)? } else { contexts.take(id)? };
-    let is_small = open.view.is_small_fetch(&docs);
-    let job = move || open.view.fetch(&open.search.fetch, &docs);
-    let documents = context.pools.search.run_unless(is_small, job).await?;
+async fn fetch(context: Context, request: FetchShard) -> Result<Vec<FetchedDocument>> {
+    let (FetchShard { context: id, docs, resume }, contexts) = (request, &context.open_searches);
+    let SearchContext { view, search, rescored, .. } = match resume {
+        Some(_) => contexts.renew(HeldKind::Scroll, id, None)?,
+        None => contexts.take(id)?,
+    };
+    let documents = if view.is_small_fetch(&search.request, &docs) {
+        Job::new(&view, &search, &Budget::new(search.limits.memory_bytes))
+            .fetch(&docs, &rescored)?
+    } else {
+        let work = Work { view, search, time_left: None };
+        work.run_job(&context, move |job| job.fetch(&docs, &rescored)).await?
+    };
     if let Some(resume) = resume {
         contexts.advance(id, resume);
     }
@@ -129,7 +160,7 @@ async fn fetch(
 #[derive(Serialize, Deserialize)]
 pub(super) enum CloseContexts {
     These(Vec<ContextId>),
-    AllScrolls,
+    All(HeldKind),
 }
 
 impl Request for CloseContexts {
@@ -141,6 +172,6 @@ impl Request for CloseContexts {
 async fn close(context: Context, request: CloseContexts) -> Result<usize> {
     Ok(match request {
         CloseContexts::These(ids) => context.open_searches.close(&ids),
-        CloseContexts::AllScrolls => context.open_searches.close_scrolls(),
+        CloseContexts::All(kind) => context.open_searches.close_all(kind),
     })
 }

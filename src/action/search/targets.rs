@@ -4,9 +4,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::action::{Context, Preference};
+use super::ShardFailure;
+use super::contexts::ContextId;
+use super::held::{self, HeldId};
+use super::worker::Origin;
+use crate::action::copies::{ReadFailure, ShardRead};
+use crate::action::{Access, Action, Context, Preference};
 use crate::cluster::{ClusterState, IndexExpression, IndexState, ShardCopy, VacancyReason};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::transport::NodeId;
 
 /// How long a search waits for the shards of a new index, or of a node that has just started.
@@ -17,17 +22,35 @@ pub(crate) struct Targets {
     /// Only the shards that these values lead to. Empty for all.
     pub routing: Vec<String>,
     pub preference: Preference,
+    /// In place of all that, with its new keep-alive.
+    pub point_in_time: Option<(HeldId, Option<Duration>)>,
 }
 
 pub(super) struct Target {
     pub index: Arc<IndexState>,
     pub number: u32,
+    /// Among the search's shards.
+    pub place: u32,
+    held: Option<(NodeId, ContextId, Option<Duration>)>,
 }
 
 impl Targets {
+    pub fn of(indices: IndexExpression) -> Targets {
+        Targets {
+            indices,
+            routing: Vec::new(),
+            preference: Preference::default(),
+            point_in_time: None,
+        }
+    }
+
     /// Ordered by shard number and then by index name, which is how Elasticsearch breaks ties.
     pub(super) async fn resolve(&self, context: &Context) -> Result<Vec<Target>> {
         let (cluster, local) = (&context.cluster, context.cluster.local_node());
+        if let Some((id, keep_alive)) = &self.point_in_time {
+            held::check_keep_alive(context, *keep_alive)?;
+            return held_targets(&cluster.state(), id, *keep_alive);
+        }
         let settled = cluster.wait_for(OPENING_TIMEOUT, |state| match self.find(state, local) {
             Ok(targets) if targets.iter().any(Target::is_opening) => None,
             found => Some(found),
@@ -47,16 +70,61 @@ impl Targets {
                     // A preference that rules out every copy is a mistake in the request.
                     let copies = self.preference.copies(state, shard, local, 0);
                     copies.map_err(|error| error.in_shard(&index.name, number))?;
-                    targets.push(Target { index: index.clone(), number });
+                    targets.push(Target { index: index.clone(), number, place: 0, held: None });
                 }
             }
         }
         targets.sort_by_key(|target| target.number);
+        (0..).zip(&mut targets).for_each(|(place, target)| target.place = place);
         Ok(targets)
     }
 }
 
+fn held_targets(
+    state: &ClusterState,
+    id: &HeldId,
+    keep_alive: Option<Duration>,
+) -> Result<Vec<Target>> {
+    let mut targets = Vec::new();
+    for (place, shard) in (0..).zip(&id.shards) {
+        let by_name =
+            IndexExpression { patterns: vec![shard.index.to_string()], ..Default::default() };
+        let index =
+            by_name.resolve(state)?.pop().ok_or_else(|| Error::index_not_found(&shard.index))?;
+        let held = Some((shard.node.clone(), shard.context, keep_alive));
+        targets.push(Target { index, number: shard.shard, place, held });
+    }
+    Ok(targets)
+}
+
 impl Target {
+    /// Asks the one copy that a point in time holds, or else any that answers.
+    pub async fn ask<T, F: Future<Output = Result<T>>>(
+        &self,
+        context: &Context,
+        preference: &Preference,
+        ask: impl Fn(NodeId, Origin) -> F,
+    ) -> Result<T, ShardFailure> {
+        let answer = match self.held.clone() {
+            Some((node, id, keep_alive)) => {
+                let answer =
+                    ask(node.clone(), Origin::PointInTime { context: id, keep_alive }).await;
+                answer.map_err(|error| ReadFailure { node: Some(node), error })
+            }
+            None => {
+                let read = ShardRead { index: &self.index, number: self.number, preference };
+                read.run(context, |node, copy| ask(node, Origin::Copy(copy))).await
+            }
+        };
+        let (index, shard) = (&self.index.name, self.number);
+        answer.map_err(|ReadFailure { node, error }| ShardFailure {
+            index: index.clone(),
+            shard,
+            node,
+            error,
+        })
+    }
+
     /// A primary that has failed before is not waited for: it may well fail again.
     fn is_opening(&self) -> bool {
         match &self.index.shards[self.number as usize].primary {
@@ -64,5 +132,38 @@ impl Target {
             ShardCopy::Unassigned(vacancy) => vacancy.reason == VacancyReason::IndexCreated,
             ShardCopy::Started(_) => false,
         }
+    }
+}
+
+/// The copies that a search could ask.
+pub(crate) struct ListShards(pub Targets);
+
+pub(crate) struct ListedShard {
+    pub index: Arc<str>,
+    pub number: u32,
+    /// Each with whether it is the primary.
+    pub copies: Vec<(NodeId, bool)>,
+}
+
+impl Action for ListShards {
+    const NAME: &'static str = "indices:admin/shards/search_shards";
+    const ACCESS: Access = Access::Read;
+    type Response = (Arc<ClusterState>, Vec<ListedShard>);
+
+    async fn run(self, context: &Context) -> Result<Self::Response> {
+        let (state, local) = (context.cluster.state(), context.cluster.local_node());
+        let mut listed = Vec::new();
+        for Target { index, number, .. } in self.0.find(&state, local)? {
+            let shard = &index.shards[number as usize];
+            let copies = self.0.preference.copies(&state, shard, local, 0)?.into_iter();
+            let copies =
+                copies.map(|copy| (copy.node.clone(), shard.active_primary() == Some(&copy.node)));
+            listed.push(ListedShard {
+                index: index.name.clone(),
+                number,
+                copies: copies.collect(),
+            });
+        }
+        Ok((state, listed))
     }
 }

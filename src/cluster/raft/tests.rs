@@ -25,7 +25,7 @@ impl Fixture {
             address: "127.0.0.1:0".parse().unwrap(),
         }));
         let setup =
-            RaftSetup { transport, folder, pool: Pools::new().disk, is_founder: false, committed };
+            RaftSetup { transport, folder, pool: Pools::new(0).disk, is_founder: false, committed };
         let mut fixture = Fixture { setup, _directory: directory };
         let raft = fixture.start().await.unwrap();
         for _ in 0..changes {

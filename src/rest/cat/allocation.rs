@@ -46,8 +46,7 @@ impl Row {
 pub(super) async fn get(mut call: Call) -> Result<Reply> {
     let prefers_json = call.prefers_json();
     let table = Table::take(&mut call.params, prefers_json, COLUMNS)?;
-    let with_hidden = ExpressionOptions { expand_hidden: true, ..ExpressionOptions::default() };
-    let request = stats_request(&mut call, with_hidden)?;
+    let request = stats_request(&mut call, ExpressionOptions::with_closed_and_hidden())?;
     if let Some(help) = table.help() {
         return call.refuse_leftovers().map(|()| help);
     }
@@ -83,7 +82,7 @@ pub(super) async fn get(mut call: Call) -> Result<Reply> {
                 row.copies += 1;
                 if let Some(node) = copy.active_node() {
                     let stats = report.of_copy(index.shard_id(number), node);
-                    row.bytes = row.bytes.zip(stats).map(|(sum, stats)| sum + stats.bytes);
+                    row.bytes = row.bytes.zip(stats).map(|(sum, stats)| sum + stats.shard.bytes);
                 }
             }
         }

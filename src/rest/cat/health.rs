@@ -72,10 +72,9 @@ pub(super) async fn get(mut call: Call) -> Result<Reply> {
     if call.params.flag("ts")? == Some(false) {
         table.omit(&["epoch", "timestamp"]);
     }
-    let with_hidden = ExpressionOptions { expand_hidden: true, ..ExpressionOptions::default() };
     let request = ClusterHealth {
         master_timeout: master_timeout(&mut call.params)?,
-        indices: expression(&mut call, with_hidden)?,
+        indices: expression(&mut call, ExpressionOptions::with_closed_and_hidden())?,
         conditions: Conditions::default(),
         after_tasks: false,
         local: false,

@@ -28,7 +28,9 @@ struct Totals {
 
 const COLUMNS: &[Column<Row>] = &[
     Column::shown("health,h", "green, yellow or red", |row| Cell::text(row.status.name())),
-    Column::shown("status,s", "whether the index is open", |_| Cell::text("open")),
+    Column::shown("status,s", "whether the index is open", |row| {
+        Cell::text(row.index.status_name())
+    }),
     Column::shown("index,i,idx", "name of the index", |row| Cell::text(&row.index.name)),
     Column::shown("uuid,id", "UUID of the index", |row| Cell::text(&row.index.uuid)),
     Column::shown("pri,p,shards.primary,shardsPrimary", "number of shards", |row| {
@@ -69,7 +71,7 @@ pub(super) async fn get(mut call: Call) -> Result<Reply> {
     let only: Option<HealthStatus> = call.params.value("health")?;
     // Every segment is loaded.
     call.params.flag("include_unloaded_segments")?;
-    let request = stats_request(&mut call, ExpressionOptions::default())?;
+    let request = stats_request(&mut call, ExpressionOptions::with_closed())?;
     if let Some(help) = table.help() {
         return call.refuse_leftovers().map(|()| help);
     }
@@ -94,7 +96,7 @@ fn totals(
     for (number, shard) in (0..).zip(&index.shards) {
         shard.active_primary()?;
         for node in holders(shard) {
-            let stats = report.of_copy(index.shard_id(number), node)?;
+            let stats = report.of_copy(index.shard_id(number), node)?.shard;
             totals.docs += stats.docs;
             totals.deleted_docs += stats.deleted_docs;
             totals.bytes += stats.bytes;

@@ -7,7 +7,9 @@ mod nodes;
 mod recovery;
 mod shards;
 mod table;
+mod tasks;
 
+pub(super) use self::table::format_duration;
 use super::indices::{expression, master_timeout};
 use super::{Call, Routes};
 use crate::action::cluster::{GetState, GetStats};
@@ -22,6 +24,7 @@ pub(super) fn add_routes(routes: &mut Routes) {
     routes.add(&["GET"], &["/_cat/nodes"], nodes::all);
     routes.add(&["GET"], &["/_cat/shards", "/_cat/shards/{index}"], shards::get);
     routes.add(&["GET"], &["/_cat/recovery", "/_cat/recovery/{index}"], recovery::get);
+    routes.add(&["GET"], &["/_cat/tasks"], tasks::get);
 }
 
 fn stats_request(call: &mut Call, defaults: ExpressionOptions) -> Result<GetStats> {

@@ -76,8 +76,8 @@ pub(super) async fn get(mut call: Call) -> Result<Reply> {
     let prefers_json = call.prefers_json();
     let table = Table::take(&mut call.params, prefers_json, COLUMNS)?;
     let active_only = call.params.flag("active_only")?.unwrap_or(false);
-    let with_hidden = ExpressionOptions { expand_hidden: true, ..ExpressionOptions::default() };
-    let request = GetRecoveries(stats_request(&mut call, with_hidden)?.0);
+    let request =
+        GetRecoveries(stats_request(&mut call, ExpressionOptions::with_closed_and_hidden())?.0);
     if let Some(help) = table.help() {
         return call.refuse_leftovers().map(|()| help);
     }

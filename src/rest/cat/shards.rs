@@ -98,8 +98,7 @@ impl Row {
 pub(super) async fn get(mut call: Call) -> Result<Reply> {
     let prefers_json = call.prefers_json();
     let table = Table::take(&mut call.params, prefers_json, COLUMNS)?;
-    let with_hidden = ExpressionOptions { expand_hidden: true, ..ExpressionOptions::default() };
-    let request = stats_request(&mut call, with_hidden)?;
+    let request = stats_request(&mut call, ExpressionOptions::with_closed_and_hidden())?;
     if let Some(help) = table.help() {
         return call.refuse_leftovers().map(|()| help);
     }
@@ -124,7 +123,7 @@ pub(super) async fn get(mut call: Call) -> Result<Reply> {
                     node: node.and_then(|node| report.view.state.nodes.get(node)).cloned(),
                     stats: node
                         .and_then(|node| report.of_copy(index.shard_id(number), node))
-                        .copied(),
+                        .map(|stats| stats.shard),
                     now_millis,
                 });
             }

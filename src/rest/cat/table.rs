@@ -246,7 +246,7 @@ fn parse_unit<T>(unit: &str, parse: fn(&str) -> Result<T>) -> Result<T, &'static
 }
 
 /// In its largest unit, cut to one decimal: `1.5m`.
-fn format_duration(duration: Duration) -> String {
+pub(in crate::rest) fn format_duration(duration: Duration) -> String {
     let millis = duration.as_millis() as u64;
     let (name, size) = TIME_UNITS.into_iter().find(|(_, size)| millis >= *size).unwrap_or(("s", 1));
     match millis % size * 10 / size {

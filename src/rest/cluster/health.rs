@@ -36,8 +36,7 @@ impl FromStr for Level {
 }
 
 pub(super) async fn get(mut call: Call) -> Result<Reply> {
-    let with_hidden = ExpressionOptions { expand_hidden: true, ..ExpressionOptions::default() };
-    let indices = expression(&mut call, with_hidden)?;
+    let indices = expression(&mut call, ExpressionOptions::with_closed_and_hidden())?;
     let params = &mut call.params;
     let level = params.value("level")?.unwrap_or(Level::Cluster);
     let conditions = Conditions {

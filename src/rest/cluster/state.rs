@@ -32,7 +32,7 @@ pub(super) async fn get(mut call: Call) -> Result<Reply> {
     let lenient = ExpressionOptions {
         ignore_unavailable: true,
         expand_hidden: call.path("index").is_none_or(|index| index == "_all"),
-        ..ExpressionOptions::default()
+        ..ExpressionOptions::with_closed()
     };
     let indices = expression(&mut call, lenient)?;
     let local = call.params.flag("local")?.unwrap_or(false);
@@ -52,8 +52,7 @@ pub(super) fn state_json(view: &StateView, metrics: &[&str], settings: &Settings
                 answer["state_uuid"] = format!("{uuid}-{}", state.version).into();
             }
             "master_node" => answer[metric] = json!(state.master),
-            // No setting that blocks an index or the cluster is supported.
-            "blocks" => answer[metric] = json!({}),
+            "blocks" => answer[metric] = blocks(view),
             "nodes" => {
                 let nodes = state.nodes.iter();
                 answer[metric] = nodes.map(|(id, node)| (id.as_str(), node_json(node))).collect();
@@ -80,6 +79,16 @@ pub(super) fn metrics(list: &str) -> Result<Vec<&'static str>> {
         )));
     }
     Ok(METRICS.into_iter().filter(|name| asked.contains(name) || asked.contains(&"_all")).collect())
+}
+
+/// Only closing blocks an index.
+fn blocks(view: &StateView) -> Value {
+    let block = json!({
+        "4": {"description": "index closed", "retryable": false, "levels": ["read", "write"]},
+    });
+    let closed = view.indices.iter().filter(|index| index.is_closed);
+    let blocked: BTreeMap<_, _> = closed.map(|index| (&*index.name, &block)).collect();
+    if blocked.is_empty() { json!({}) } else { json!({"indices": blocked}) }
 }
 
 fn node_json(node: &NodeInfo) -> Value {
@@ -124,7 +133,7 @@ fn index_metadata(index: &IndexState, settings: &SettingsView) -> Value {
     let mapping = index.mapping.to_json();
     json!({
         "routing_num_shards": index.settings.number_of_routing_shards,
-        "state": "open",
+        "state": index.status_name(),
         "settings": settings.sections(index)["settings"],
         "mappings": if mapping == json!({}) { mapping } else { json!({"_doc": mapping}) },
         "aliases": [],

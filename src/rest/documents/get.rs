@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 use super::metadata::{Scalar, VersionType};
 use super::response::raw_json;
 use crate::action::documents::{GetItem, MultiGet, Retrieved, Selection};
+use crate::cluster::resolve_date_math;
 use crate::engine::SeqNo;
 use crate::error::{Error, ErrorKind, Result};
 use crate::rest::search::source_filter;
@@ -17,38 +18,40 @@ use crate::search::SourceFilter;
 
 pub(super) async fn get(mut call: Call) -> Result<Reply> {
     let stored_fields = call.params.list("stored_fields");
-    let retrieved = get_one(&mut call, stored_fields).await?;
+    let index = resolve_date_math(call.required_path("index"))?.into_owned();
+    let retrieved = get_one(&mut call, &index, stored_fields).await?;
     if call.is_head() {
         return Ok(Reply::exists(retrieved.is_some()));
     }
-    let json = DocumentJson::new(
-        call.required_path("index"),
-        call.required_path("id"),
-        retrieved.as_ref(),
-    )?;
+    let json = DocumentJson::new(&index, call.required_path("id"), retrieved.as_ref())?;
     Ok(Reply::json(&json).with_status(if retrieved.is_some() { 200 } else { 404 }))
 }
 
 pub(super) async fn get_source(mut call: Call) -> Result<Reply> {
-    let retrieved = get_one(&mut call, None).await?;
+    let index = resolve_date_math(call.required_path("index"))?.into_owned();
+    let retrieved = get_one(&mut call, &index, None).await?;
     let missing = if retrieved.is_some() { "Source" } else { "Document" };
     match retrieved.and_then(|retrieved| retrieved.source) {
         source if call.is_head() => Ok(Reply::exists(source.is_some())),
         Some(source) => Ok(Reply::raw_json(source.into())),
         None => {
-            let (index, id) = (call.required_path("index"), call.required_path("id"));
+            let id = call.required_path("id");
             Err(ErrorKind::ResourceNotFound
                 .because(format!("{missing} not found [{index}]/[{id}]")))
         }
     }
 }
 
-async fn get_one(call: &mut Call, stored_fields: Option<Vec<String>>) -> Result<Option<Retrieved>> {
+async fn get_one(
+    call: &mut Call,
+    index: &str,
+    stored_fields: Option<Vec<String>>,
+) -> Result<Option<Retrieved>> {
     // Every type of version is compared alike on a read.
     call.params.value::<VersionType>("version_type")?;
     let (version, source) = (call.params.value("version")?, source_filter(call)?);
     let item = GetItem {
-        index: call.required_path("index").to_owned(),
+        index: index.to_owned(),
         selection: selection(call.required_path("id"), version, source, stored_fields),
         routing: call.params.text("routing").filter(|routing| !routing.is_empty()),
     };
@@ -134,7 +137,7 @@ pub(super) async fn multi_get(mut call: Call) -> Result<Reply> {
             None => stored_fields.clone(),
         };
         items.push(GetItem {
-            index,
+            index: resolve_date_math(&index)?.into_owned(),
             routing: wanted
                 .routing
                 .map(|routing| routing.0)

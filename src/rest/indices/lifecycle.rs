@@ -1,15 +1,16 @@
-//! `PUT`, `GET`, `HEAD` and `DELETE /{index}`.
+//! `PUT`, `GET`, `HEAD` and `DELETE /{index}`, and its `_open` and `_close`.
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::settings::SettingsView;
 use super::{
-    DEFAULT_TIMEOUT, acknowledged, change_timeouts, expression, expression_to_read, master_timeout,
-    parse_timeout,
+    DEFAULT_TIMEOUT, acknowledged, change_timeouts, expression, ignore_where_to_read,
+    master_timeout, parse_timeout,
 };
-use crate::action::indices::{CreateIndex, DeleteIndices, GetIndices};
-use crate::cluster::{AddIndex, ExpressionOptions};
+use crate::action::documents::NeededCopies;
+use crate::action::indices::{CreateIndex, DeleteIndices, GetIndices, OpenOrClose};
+use crate::cluster::{AddIndex, ExpressionOptions, resolve_date_math};
 use crate::error::{Error, ErrorKind, Result};
 use crate::mapping::MappingUpdate;
 use crate::rest::{Call, Reply};
@@ -28,7 +29,7 @@ pub(super) async fn create(mut call: Call) -> Result<Reply> {
     if body.aliases.is_some_and(|aliases| !aliases.is_empty()) {
         return Err(Error::unsupported("[aliases]"));
     }
-    let name = call.required_path("index").to_owned();
+    let name = resolve_date_math(call.required_path("index"))?.into_owned();
     let action = CreateIndex {
         index: AddIndex {
             name: name.clone(),
@@ -49,7 +50,8 @@ pub(super) async fn create(mut call: Call) -> Result<Reply> {
 
 pub(super) async fn get(mut call: Call) -> Result<Reply> {
     let view = SettingsView::take(&mut call)?;
-    let indices = expression_to_read(&mut call)?;
+    ignore_where_to_read(&mut call.params)?;
+    let indices = expression(&mut call, ExpressionOptions::default())?;
     let mut answer = Map::new();
     for index in call.run(GetIndices { indices }).await? {
         let mut sections = Map::new();
@@ -64,7 +66,8 @@ pub(super) async fn get(mut call: Call) -> Result<Reply> {
 pub(super) async fn exists(mut call: Call) -> Result<Reply> {
     // It takes what a `GET` takes.
     SettingsView::take(&mut call)?;
-    let indices = expression_to_read(&mut call)?;
+    ignore_where_to_read(&mut call.params)?;
+    let indices = expression(&mut call, ExpressionOptions::default())?;
     match call.run(GetIndices { indices }).await {
         Ok(_) => Ok(Reply::exists(true)),
         Err(error) if error.kind() == ErrorKind::IndexNotFound => Ok(Reply::exists(false)),
@@ -73,7 +76,45 @@ pub(super) async fn exists(mut call: Call) -> Result<Reply> {
 }
 
 pub(super) async fn delete(mut call: Call) -> Result<Reply> {
-    let indices = expression(&mut call, ExpressionOptions::default())?;
+    let indices = expression(&mut call, ExpressionOptions::with_closed())?;
     let timeouts = change_timeouts(&mut call.params)?;
     call.run(DeleteIndices { indices, timeouts }).await.map(acknowledged)
+}
+
+pub(super) async fn open(mut call: Call) -> Result<Reply> {
+    let action = open_or_close(&mut call, false)?;
+    let opened = call.run(action).await?;
+    Ok(Reply::json(&json!({
+        "acknowledged": opened.acknowledged,
+        "shards_acknowledged": opened.shards_active,
+    })))
+}
+
+pub(super) async fn close(mut call: Call) -> Result<Reply> {
+    let action = open_or_close(&mut call, true)?;
+    let closed = call.run(action).await?;
+    let indices = closed.indices.iter().map(|index| (&*index.name, json!({"closed": true})));
+    Ok(Reply::json(&json!({
+        "acknowledged": closed.acknowledged,
+        "shards_acknowledged": closed.shards_active && !closed.indices.is_empty(),
+        "indices": indices.collect::<Value>(),
+    })))
+}
+
+fn open_or_close(call: &mut Call, closes: bool) -> Result<OpenOrClose> {
+    let defaults = ExpressionOptions {
+        expand_open: closes,
+        expand_closed: !closes,
+        ..ExpressionOptions::default()
+    };
+    let wait_for = call.params.convert("wait_for_active_shards", |text| match text {
+        "index-setting" => Ok(NeededCopies::AsTheIndexSays),
+        _ => text.parse().map(NeededCopies::Count),
+    });
+    Ok(OpenOrClose {
+        wait_for: wait_for?.unwrap_or(NeededCopies::AsTheIndexSays),
+        indices: expression(call, defaults)?,
+        closes,
+        timeouts: change_timeouts(&mut call.params)?,
+    })
 }

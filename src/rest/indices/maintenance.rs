@@ -1,4 +1,4 @@
-//! `_refresh`, `_flush` and `_forcemerge`.
+//! `_refresh`, `_flush`, `_forcemerge` and `_cache/clear`.
 
 use std::num::NonZeroUsize;
 
@@ -46,12 +46,25 @@ pub(super) async fn force_merge(mut call: Call) -> Result<Reply> {
     Ok(reply(&maintain(call, work).await?))
 }
 
+pub(super) async fn clear_caches(mut call: Call) -> Result<Reply> {
+    let params = &mut call.params;
+    let names_others = params.flag("query")?.unwrap_or(false)
+        | params.flag("fielddata")?.unwrap_or(false)
+        | params.list("fields").is_some_and(|fields| !fields.is_empty());
+    let requests = params.flag("request")?.unwrap_or(!names_others);
+    Ok(reply(&maintain(call, Maintenance::ClearCaches { requests }).await?))
+}
+
 async fn maintain(mut call: Call, work: Maintenance) -> Result<ShardCounts> {
     let indices = expression(&mut call, ExpressionOptions::default())?;
     call.run(Maintain { indices, work }).await
 }
 
 fn reply(counts: &ShardCounts) -> Reply {
+    Reply::json(&json!({"_shards": shards_json(counts)}))
+}
+
+pub(super) fn shards_json(counts: &ShardCounts) -> Value {
     let mut shards = json!({
         "total": counts.total,
         "successful": counts.successful,
@@ -60,7 +73,7 @@ fn reply(counts: &ShardCounts) -> Reply {
     if !counts.failures.is_empty() {
         shards["failures"] = counts.failures.iter().map(failure).collect();
     }
-    Reply::json(&json!({"_shards": shards}))
+    shards
 }
 
 fn failure(error: &Error) -> Value {

@@ -4,6 +4,7 @@ mod lifecycle;
 mod maintenance;
 mod mappings;
 mod settings;
+mod stats;
 
 use std::time::Duration;
 
@@ -25,6 +26,8 @@ pub(super) fn add_routes(routes: &mut Routes) {
     routes.add(&["GET"], &["/{index}"], lifecycle::get);
     routes.add(&["HEAD"], &["/{index}"], lifecycle::exists);
     routes.add(&["DELETE"], &["/{index}"], lifecycle::delete);
+    routes.add(&["POST"], &["/{index}/_open"], lifecycle::open);
+    routes.add(&["POST"], &["/{index}/_close"], lifecycle::close);
 
     let mapping = ["/{index}/_mapping", "/{index}/_mappings"];
     routes.add(&["GET"], &["/_mapping", "/_mappings"], mappings::get);
@@ -39,15 +42,27 @@ pub(super) fn add_routes(routes: &mut Routes) {
     routes.add(&["GET", "POST"], &["/_refresh", "/{index}/_refresh"], maintenance::refresh);
     routes.add(&["GET", "POST"], &["/_flush", "/{index}/_flush"], maintenance::flush);
     routes.add(&["POST"], &["/_forcemerge", "/{index}/_forcemerge"], maintenance::force_merge);
+    routes.add(&["POST"], &["/_cache/clear", "/{index}/_cache/clear"], maintenance::clear_caches);
+
+    let stats = ["/_stats", "/_stats/{metric}", "/{index}/_stats", "/{index}/_stats/{metric}"];
+    routes.add(&["GET"], &stats, stats::get);
 }
 
 /// The indices in the path's `{index}`, or all of them if the route has no such segment.
 pub(super) fn expression(call: &mut Call, defaults: ExpressionOptions) -> Result<IndexExpression> {
-    let list = call.path("index").unwrap_or("");
+    let list = call.path("index").unwrap_or("").to_owned();
+    expression_in(&list, &mut call.params, defaults)
+}
+
+/// The indices in `list`, which has commas between them.
+pub(super) fn expression_in(
+    list: &str,
+    params: &mut Params,
+    defaults: ExpressionOptions,
+) -> Result<IndexExpression> {
     // Empty parts stay, as names that don't exist: a lone comma must not come to mean every index.
     let patterns = list.split_terminator(',').map(str::to_owned).collect();
     let mut options = defaults;
-    let params = &mut call.params;
     options.ignore_unavailable =
         params.flag("ignore_unavailable")?.unwrap_or(defaults.ignore_unavailable);
     options.allow_no_indices =
@@ -55,37 +70,50 @@ pub(super) fn expression(call: &mut Call, defaults: ExpressionOptions) -> Result
     // No index is throttled.
     params.flag("ignore_throttled")?;
     if let Some(kinds) = params.list("expand_wildcards") {
-        (options.expand_open, options.expand_hidden) = (false, false);
-        for kind in kinds {
-            match kind.as_str() {
-                "open" => options.expand_open = true,
-                "hidden" => options.expand_hidden = true,
-                "all" => (options.expand_open, options.expand_hidden) = (true, true),
-                "none" => (options.expand_open, options.expand_hidden) = (false, false),
-                // No index is closed.
-                "closed" => {}
-                _ => {
-                    return Err(Error::illegal_argument(format!(
-                        "[expand_wildcards] takes open, closed, hidden, all or none, not [{kind}]"
-                    )));
-                }
-            }
-        }
+        expand_wildcards(&mut options, &kinds)?;
     }
     Ok(IndexExpression { patterns, options })
 }
 
+/// Lets wildcards match these kinds of indices, and no others.
+fn expand_wildcards(options: &mut ExpressionOptions, kinds: &[String]) -> Result<()> {
+    let (mut open, mut closed, mut hidden) = (false, false, false);
+    for kind in kinds {
+        match kind.as_str() {
+            "open" => open = true,
+            "closed" => closed = true,
+            "hidden" => hidden = true,
+            "all" => (open, closed, hidden) = (true, true, true),
+            "none" => (open, closed, hidden) = (false, false, false),
+            _ => {
+                return Err(Error::illegal_argument(format!(
+                    "[expand_wildcards] takes open, closed, hidden, all or none, not [{kind}]"
+                )));
+            }
+        }
+    }
+    (options.expand_open, options.expand_closed, options.expand_hidden) = (open, closed, hidden);
+    Ok(())
+}
+
 /// For an API that only reads what the cluster state holds about indices.
 fn expression_to_read(call: &mut Call) -> Result<IndexExpression> {
+    ignore_where_to_read(&mut call.params)?;
+    expression(call, ExpressionOptions::with_closed())
+}
+
+fn ignore_where_to_read(params: &mut Params) -> Result<()> {
     // A node shows a change before it acknowledges it, so the master need not be asked.
-    call.params.flag("local")?;
-    master_timeout(&mut call.params)?;
-    expression(call, ExpressionOptions::default())
+    params.flag("local")?;
+    master_timeout(params).map(drop)
 }
 
 /// For a change that must not report success when it reached no index.
 fn expression_to_change(call: &mut Call) -> Result<IndexExpression> {
-    expression(call, ExpressionOptions { allow_no_indices: false, ..ExpressionOptions::default() })
+    expression(
+        call,
+        ExpressionOptions { allow_no_indices: false, ..ExpressionOptions::with_closed() },
+    )
 }
 
 pub(super) fn master_timeout(params: &mut Params) -> Result<Duration> {

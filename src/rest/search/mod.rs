@@ -1,69 +1,99 @@
-//! Search, count and scroll.
+//! Search, and the APIs around it.
 
+mod aggregations;
+mod held;
+mod hits;
+mod inspect;
+mod multi;
 mod request;
 mod response;
-mod scroll;
 mod source;
+mod suggest;
 
-use serde::{Deserialize, Deserializer};
-use serde_json::value::RawValue;
+use serde_json::{Map, Value};
 
 use self::response::Style;
 pub(super) use self::source::source_filter;
-use super::{Call, Reply, Routes};
-use crate::action::search::{Search, Targets};
+use super::{Call, Params, Reply, Routes};
+use crate::action::search::{Search, SearchOutcome, Targets, Tuning};
 use crate::cluster::ExpressionOptions;
-use crate::error::Result;
-use crate::platform::clock;
-use crate::search::{Query, ShardSearch};
+use crate::error::{ErrorKind, Result};
+
+/// Up to here, writing an answer takes less time than handing it to a worker.
+const INLINE_REPLY_HITS: usize = 1000;
 
 pub(super) fn add_routes(routes: &mut Routes) {
-    let scroll_paths = ["/_search/scroll", "/_search/scroll/{scroll_id}"];
-    routes.add(&["GET", "POST"], &["/_search", "/{index}/_search"], search);
-    routes.add(&["GET", "POST"], &["/_count", "/{index}/_count"], count);
-    routes.add(&["GET", "POST"], &scroll_paths, scroll::next_page);
-    routes.add(&["DELETE"], &scroll_paths, scroll::clear);
+    let read = &["GET", "POST"];
+    routes.add(read, &["/_search", "/{index}/_search"], search);
+    routes.add(read, &["/_count", "/{index}/_count"], count);
+    routes.add(read, &["/_msearch", "/{index}/_msearch"], multi::search);
+
+    let scroll = ["/_search/scroll", "/_search/scroll/{scroll_id}"];
+    routes.add(read, &scroll, held::next_page);
+    routes.add(&["DELETE"], &scroll, held::clear_scrolls);
+    routes.add(&["POST"], &["/{index}/_pit"], held::open_point_in_time);
+    routes.add(&["DELETE"], &["/_pit"], held::close_point_in_time);
+    routes.add(&["POST"], &["/{index}/_search/point_in_time"], held::create_opensearch_pit);
+    let opensearch = ["/_search/point_in_time", "/_search/point_in_time/{all}"];
+    routes.add(&["DELETE"], &opensearch, held::delete_opensearch_pits);
+
+    routes.add(read, &["/{index}/_explain/{id}"], inspect::explain);
+    routes.add(read, &["/_validate/query", "/{index}/_validate/query"], inspect::validate);
+    routes.add(read, &["/_search_shards", "/{index}/_search_shards"], inspect::search_shards);
 }
 
 async fn search(mut call: Call) -> Result<Reply> {
     let style = Style::take(&mut call.params)?;
-    let action = request::search(&mut call, style)?;
-    Ok(match call.run(action).await? {
-        Ok(found) => response::hits(&found, style),
-        Err(failure) => response::failure(&failure),
-    })
+    let (indices, body) = (index_list(&call), call.json()?.unwrap_or_default());
+    let action = request::search(&indices, body, &mut call.params, style)?;
+    let outcome = call.run(action).await?;
+    reply(&call, outcome, style).await
 }
 
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an object")]
-struct CountBody {
-    #[serde(default, deserialize_with = "even_null")]
-    query: Option<Box<RawValue>>,
+async fn reply(call: &Call, outcome: SearchOutcome, style: Style) -> Result<Reply> {
+    let found = match outcome {
+        Ok(found) => found,
+        Err(failure) => return Ok(response::failure(&failure)),
+    };
+    let is_small = found.hits.hits.len() <= INLINE_REPLY_HITS;
+    call.search_pool().run_unless(is_small, move || Ok(response::search(&found, style))).await
 }
 
 async fn count(mut call: Call) -> Result<Reply> {
-    let body: CountBody = call.json()?.unwrap_or_default();
-    let search = ShardSearch::count(query(body.query)?, clock::now_millis());
-    let action = Search { targets: targets(&mut call)?, search, keep_alive: None };
+    let mut body = query_only(&mut call)?;
+    body.insert("size".to_owned(), 0.into());
+    request::copy_params(&mut call.params, &["min_score", "terminate_after"], &mut body);
+    let action = Search {
+        targets: targets(&index_list(&call), &mut call.params)?,
+        search: request::shard_search(body)?,
+        keep_alive: None,
+        tuning: Tuning::default(),
+    };
     Ok(match call.run(action).await? {
         Ok(found) => response::count(&found),
         Err(failure) => response::failure(&failure),
     })
 }
 
-/// A `null` query is a client's mistake, which must not pass for "everything".
-fn even_null<'de, D: Deserializer<'de>>(json: D) -> Result<Option<Box<RawValue>>, D::Error> {
-    Box::deserialize(json).map(Some)
+/// The body of an API that takes nothing but a query, there or in the URL.
+fn query_only(call: &mut Call) -> Result<Map<String, Value>> {
+    let mut body: Map<String, Value> = call.json()?.unwrap_or_default();
+    if let Some(other) = body.keys().find(|key| *key != "query") {
+        return Err(ErrorKind::QueryParsing.because(format!("request does not support [{other}]")));
+    }
+    request::add_url_query(&mut call.params, &mut body);
+    Ok(body)
 }
 
-fn query(json: Option<Box<RawValue>>) -> Result<Query> {
-    json.map_or_else(|| Ok(Query::default()), |json| Query::parse(json.get()))
+fn index_list(call: &Call) -> String {
+    call.path("index").unwrap_or_default().to_owned()
 }
 
-fn targets(call: &mut Call) -> Result<Targets> {
+fn targets(indices: &str, params: &mut Params) -> Result<Targets> {
+    let indices = super::indices::expression_in(indices, params, ExpressionOptions::default())?;
     Ok(Targets {
-        indices: super::indices::expression(call, ExpressionOptions::default())?,
-        routing: call.params.list("routing").unwrap_or_default(),
-        preference: call.params.value("preference")?.unwrap_or_default(),
+        routing: params.list("routing").unwrap_or_default(),
+        preference: params.value("preference")?.unwrap_or_default(),
+        ..Targets::of(indices)
     })
 }

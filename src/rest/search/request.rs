@@ -1,167 +1,191 @@
 //! A search's body and parameters. Where both give an option, the parameter counts.
 
-use std::str::FromStr;
-
 use serde::Deserialize;
-use serde::de::IgnoredAny;
-use serde_json::Value;
-use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
 
-use super::{Style, scroll, source_filter};
-use crate::action::search::Search;
+use super::Style;
+use super::held::keep_alive;
+use super::source::source_params;
+use crate::action::search::{HeldId, HeldKind, Search, Targets, Tuning};
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::clock;
-use crate::rest::{Call, Params};
-use crate::search::{DocValueField, FetchOptions, Literal, Loose, ShardSearch, Sort, SourceFilter};
+use crate::rest::Params;
+use crate::search::{Request, ShardSearch, Sort};
 
-const DEFAULT_SIZE: i64 = 10;
 const DEFAULT_COUNT_LIMIT: u64 = 10_000;
 
-/// These tune how Elasticsearch reaches an answer. A search here always runs to its end, so it has
-/// no use for a `timeout` either.
-const IGNORED_PARAMETERS: [&str; 8] = [
-    "batched_reduce_size",
-    "ccs_minimize_roundtrips",
-    "max_concurrent_shard_requests",
-    "pre_filter_shard_size",
-    "phase_took",
-    "stats",
-    "timeout",
-    "typed_keys",
-];
+/// There is one cluster, and it keeps no statistics by group or by phase.
+const IGNORED_PARAMETERS: [&str; 3] = ["ccs_minimize_roundtrips", "phase_took", "stats"];
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "an object")]
-struct Body {
-    #[serde(deserialize_with = "super::even_null")]
-    query: Option<Box<RawValue>>,
-    from: Option<Loose<i64>>,
-    size: Option<Loose<i64>>,
-    sort: Option<Value>,
-    search_after: Option<Vec<Value>>,
-    track_total_hits: Option<Loose<TrackTotalHits>>,
-    track_scores: Option<Loose<bool>>,
-    #[serde(rename = "_source")]
-    source: Option<Value>,
-    docvalue_fields: Vec<FieldAndFormat>,
-    version: Option<Loose<bool>>,
-    seq_no_primary_term: Option<Loose<bool>>,
-    explain: Option<Loose<bool>>,
-    profile: Option<Loose<bool>>,
-    #[serde(rename = "stats")]
-    _stats: IgnoredAny,
-    #[serde(rename = "timeout")]
-    _timeout: IgnoredAny,
-}
+type Body = Map<String, Value>;
 
 #[derive(Deserialize)]
-#[serde(
-    untagged,
-    deny_unknown_fields,
-    expecting = "[docvalue_fields] takes names, or objects with a [field] and a [format]"
-)]
-enum FieldAndFormat {
-    Name(String),
-    Object { field: String, format: Option<String> },
+#[serde(deny_unknown_fields, expecting = "an object with an [id]")]
+struct PointInTime {
+    id: String,
+    keep_alive: Option<String>,
 }
 
-/// Up to where hits are counted, if at all.
-#[derive(Clone, Copy)]
-struct TrackTotalHits(Option<u64>);
-
-impl FromStr for TrackTotalHits {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<TrackTotalHits, String> {
-        match text {
-            // Elasticsearch's Java clients write "all" as the greatest `int`.
-            "" | "true" | "2147483647" => Ok(TrackTotalHits(Some(u64::MAX))),
-            "false" | "-1" => Ok(TrackTotalHits(None)),
-            _ => text.parse().map(|limit| TrackTotalHits(Some(limit))).map_err(|_| {
-                format!("[track_total_hits] parameter must be positive or equals to -1, got {text}")
-            }),
-        }
-    }
-}
-
-pub(super) fn search(call: &mut Call, style: Style) -> Result<Search> {
-    let body: Body = call.json()?.unwrap_or_default();
-    let source = match (source_filter(call)?, &body.source) {
-        (Some(filter), _) => filter,
-        (None, Some(json)) => SourceFilter::from_json(json)?,
-        (None, None) => SourceFilter::default(),
-    };
-    let targets = super::targets(call)?;
-    let params = &mut call.params;
-    refuse_unsupported(params, &body)?;
-    params.ignore(&IGNORED_PARAMETERS);
-
-    let keep_alive = scroll::keep_alive(params.text("scroll"))?;
-    let is_scroll = keep_alive.is_some();
-    let sort = Sort::parse(body.sort.as_ref(), &params.list("sort").unwrap_or_default())?;
-    let tracking = params.value("track_total_hits")?.or(body.track_total_hits.map(|given| given.0));
-    let search = ShardSearch {
-        query: super::query(body.query)?,
-        from: count(params, "from", body.from, 0)?,
-        size: count(params, "size", body.size, DEFAULT_SIZE)?,
-        search_after: body.search_after.map(|values| search_after(&values, &sort)).transpose()?,
-        sort,
-        count_up_to: count_limit(tracking, is_scroll, style)?,
-        track_scores: flag(params, "track_scores", body.track_scores)?,
-        fetch: FetchOptions {
-            source,
-            docvalue_fields: docvalue_fields(params, body.docvalue_fields),
-            version: flag(params, "version", body.version)?,
-            seq_no_primary_term: flag(params, "seq_no_primary_term", body.seq_no_primary_term)?,
-        },
-        is_scroll,
-        allows_partial_results: params.flag("allow_partial_search_results")?.unwrap_or(true),
-        now: clock::now_millis(),
-    };
-    let wants_cache = params.flag("request_cache")? == Some(true);
-    check_paging(&search, wants_cache)?;
-    Ok(Search { targets, search, keep_alive })
-}
-
-/// Clients spell out these options even at their defaults, which are all that Keelson has.
-fn refuse_unsupported(params: &mut Params, body: &Body) -> Result<()> {
-    for (name, in_body) in [("explain", body.explain), ("profile", body.profile)] {
-        if flag(params, name, in_body)? {
-            return Err(Error::unsupported(format!("[{name}] in a search")));
-        }
-    }
-    match params.text("search_type").as_deref() {
-        None | Some("query_then_fetch") => Ok(()),
-        Some(other) => Err(Error::unsupported(format!("[search_type] [{other}]"))),
-    }
-}
-
-fn flag(params: &mut Params, name: &str, in_body: Option<Loose<bool>>) -> Result<bool> {
-    Ok(params.flag(name)?.unwrap_or(in_body.unwrap_or_default().0))
-}
-
-fn count(
+/// `indices` is a list with commas.
+pub(super) fn search(
+    indices: &str,
+    mut body: Body,
     params: &mut Params,
-    name: &str,
-    in_body: Option<Loose<i64>>,
-    default: i64,
-) -> Result<usize> {
-    let count = params.value(name)?.unwrap_or(in_body.map_or(default, |given| given.0));
-    usize::try_from(count).map_err(|_| {
-        Error::illegal_argument(format!("[{name}] parameter cannot be negative, found [{count}]"))
+    style: Style,
+) -> Result<Search> {
+    params.ignore(&IGNORED_PARAMETERS);
+    add_url_options(params, &mut body)?;
+    let mut targets = super::targets(indices, params)?;
+    if let Some(json) = body.shift_remove("pit").filter(|json| !json.is_null()) {
+        add_point_in_time(&json, &mut targets, &mut body)?;
+    }
+    let keep_alive = keep_alive("scroll", params.text("scroll"))?;
+    let mut search = ShardSearch {
+        is_scroll: keep_alive.is_some(),
+        allows_partial_results: params.flag("allow_partial_search_results")?.unwrap_or(true),
+        uses_cache: params.flag("request_cache")?,
+        ..shard_search(body)?
+    };
+    search.count_up_to = count_limit(&search, style)?;
+    check_paging(&search, targets.point_in_time.is_some())?;
+    Ok(Search { targets, search, keep_alive, tuning: tuning(params)? })
+}
+
+pub(super) fn shard_search(body: Body) -> Result<ShardSearch> {
+    Ok(ShardSearch::new(Request::parse(body)?, clock::now_millis()))
+}
+
+/// The body takes its numbers and flags as text too.
+pub(super) fn copy_params(params: &mut Params, names: &[&str], json: &mut Body) {
+    for &name in names {
+        if let Some(text) = params.text(name) {
+            json.insert(name.to_owned(), if text.is_empty() { true.into() } else { text.into() });
+        }
+    }
+}
+
+pub(super) fn add_url_query(params: &mut Params, body: &mut Body) {
+    let Some(text) = params.text("q") else { return };
+    let mut options = Map::from_iter([("query".to_owned(), text.into())]);
+    options.extend(params.text("df").map(|field| ("default_field".to_owned(), field.into())));
+    copy_params(
+        params,
+        &["analyzer", "analyze_wildcard", "default_operator", "lenient"],
+        &mut options,
+    );
+    body.insert("query".to_owned(), json!({"query_string": options}));
+}
+
+pub(super) fn add_url_fields(params: &mut Params, body: &mut Body) {
+    body.extend(source_params(params).map(|filter| ("_source".to_owned(), filter.into())));
+    body.extend(
+        params.list("stored_fields").map(|names| ("stored_fields".to_owned(), names.into())),
+    );
+}
+
+fn add_url_options(params: &mut Params, body: &mut Body) -> Result<()> {
+    let plain = [
+        "from",
+        "size",
+        "timeout",
+        "terminate_after",
+        "track_total_hits",
+        "track_scores",
+        "version",
+        "seq_no_primary_term",
+        "explain",
+        "profile",
+    ];
+    copy_params(params, &plain, body);
+    add_url_query(params, body);
+    add_url_fields(params, body);
+    for name in params.list("docvalue_fields").unwrap_or_default() {
+        append(body, "docvalue_fields", name.into());
+    }
+    for key in params.list("sort").unwrap_or_default() {
+        append(
+            body,
+            "sort",
+            key.rsplit_once(':').map_or(json!(key), |(name, order)| json!({name: order})),
+        );
+    }
+    if let Some(field) = params.text("suggest_field") {
+        let text = params.text("suggest_text");
+        let text =
+            text.ok_or_else(|| Error::validation("[suggest_field] needs a [suggest_text]"))?;
+        let mut options = Map::from_iter([("field".to_owned(), field.clone().into())]);
+        copy_params(params, &["suggest_mode"], &mut options);
+        options.extend(params.text("suggest_size").map(|size| ("size".to_owned(), size.into())));
+        body.insert("suggest".to_owned(), json!({field: {"text": text, "term": options}}));
+    }
+    Ok(())
+}
+
+/// A lone value there counts as a list of itself.
+fn append(body: &mut Body, key: &str, item: Value) {
+    match body.entry(key).or_insert(Value::Null) {
+        Value::Array(items) => items.push(item),
+        empty @ Value::Null => *empty = json!([item]),
+        lone => *lone = json!([lone, item]),
+    }
+}
+
+fn add_point_in_time(json: &Value, targets: &mut Targets, body: &mut Body) -> Result<()> {
+    let PointInTime { id, keep_alive: time } = PointInTime::deserialize(json)
+        .map_err(|why| ErrorKind::Parse.because(format!("failed to parse [pit]: {why}")))?;
+    let Targets { indices, routing, preference, .. } = &*targets;
+    if !indices.patterns.is_empty() || !routing.is_empty() || *preference != Default::default() {
+        return Err(Error::validation(
+            "[indices], [routing] and [preference] cannot be used with a point in time",
+        ));
+    }
+    let id = HeldId::parse(HeldKind::PointInTime, &id)?;
+    targets.point_in_time = Some((id, keep_alive("keep_alive", time)?));
+
+    // A last key that no two hits share lets `search_after` go on from any hit.
+    let is_sorted = |sort: &&Value| !sort.is_null() && **sort != json!([]);
+    let Some(sort) = body.get("sort").filter(is_sorted).map(Sort::parse).transpose()? else {
+        return Ok(());
+    };
+    if !sort.uses_shard_doc() && !body.contains_key("collapse") && !body.contains_key("rescore") {
+        append(body, "sort", "_shard_doc".into());
+        if let Some(Value::Array(values)) = body.get_mut("search_after")
+            && values.len() == sort.key_count()
+        {
+            values.push(i64::MAX.into());
+        }
+    }
+    Ok(())
+}
+
+fn tuning(params: &mut Params) -> Result<Tuning> {
+    let shares_statistics = params.convert("search_type", |text| match text {
+        "query_then_fetch" => Ok(false),
+        "dfs_query_then_fetch" => Ok(true),
+        _ => Err("it is [query_then_fetch] or [dfs_query_then_fetch]"),
+    })?;
+    let mut at_least = |name, least, called: &str| {
+        params.convert(name, |text| {
+            text.parse()
+                .ok()
+                .filter(|count| *count >= least)
+                .ok_or(format!("{called} must be >= {least}"))
+        })
+    };
+    Ok(Tuning {
+        shares_statistics: shares_statistics.unwrap_or(false),
+        batch_size: at_least("batched_reduce_size", 2, "batchedReduceSize")?,
+        pre_filter_above: at_least("pre_filter_shard_size", 1, "preFilterShardSize")?,
+        requests_per_node: at_least("max_concurrent_shard_requests", 1, "it")?,
     })
 }
 
-fn count_limit(
-    tracking: Option<TrackTotalHits>,
-    is_scroll: bool,
-    style: Style,
-) -> Result<Option<u64>> {
-    match tracking.map(|tracking| tracking.0) {
-        None if is_scroll || style.total_as_number => Ok(Some(u64::MAX)),
+fn count_limit(search: &ShardSearch, style: Style) -> Result<Option<u64>> {
+    match search.request.track_total_hits.map(|tracking| tracking.0) {
+        None if search.is_scroll || style.total_as_number => Ok(Some(u64::MAX)),
         None => Ok(Some(DEFAULT_COUNT_LIMIT)),
         Some(Some(u64::MAX)) => Ok(Some(u64::MAX)),
-        Some(_) if is_scroll => Err(Error::validation(
+        Some(_) if search.is_scroll => Err(Error::validation(
             "disabling [track_total_hits] is not allowed in a scroll context",
         )),
         Some(Some(limit)) if style.total_as_number => Err(Error::illegal_argument(format!(
@@ -171,48 +195,24 @@ fn count_limit(
     }
 }
 
-fn search_after(values: &[Value], sort: &Sort) -> Result<Vec<Literal>> {
-    if sort.is_by_relevance() {
-        return Err(Error::illegal_argument(
-            "[search_after] needs a [sort] by more than the score",
-        ));
-    }
-    let (given, keys) = (values.len(), sort.key_count());
-    if given != keys {
-        return Err(Error::illegal_argument(format!(
-            "search_after has {given} value(s) but sort has {keys}."
-        )));
-    }
-    let literals: Option<_> = values.iter().map(Literal::from_json).collect();
-    literals.ok_or_else(|| {
-        ErrorKind::QueryParsing.because("[search_after] takes no arrays or objects as values")
-    })
-}
-
-fn docvalue_fields(params: &mut Params, in_body: Vec<FieldAndFormat>) -> Vec<DocValueField> {
-    let in_url =
-        params.list("docvalue_fields").unwrap_or_default().into_iter().map(FieldAndFormat::Name);
-    let field = |given| match given {
-        FieldAndFormat::Name(field) => DocValueField { field, format: None },
-        FieldAndFormat::Object { field, format } => DocValueField { field, format },
-    };
-    in_body.into_iter().chain(in_url).map(field).collect()
-}
-
-fn check_paging(search: &ShardSearch, wants_cache: bool) -> Result<()> {
-    let (is_scroll, continues) = (search.is_scroll, search.search_after.is_some());
+fn check_paging(search: &ShardSearch, has_point_in_time: bool) -> Result<()> {
+    let (request, is_scroll) = (&search.request, search.is_scroll);
     let conflicts = [
+        (is_scroll && has_point_in_time, "a point in time cannot be used in a scroll context"),
         (
-            continues && search.from > 0,
-            "[from] parameter must be set to 0 when [search_after] is used",
+            is_scroll && search.uses_cache == Some(true),
+            "[request_cache] cannot be used in a scroll context",
         ),
-        (is_scroll && continues, "[search_after] cannot be used in a scroll context"),
-        (is_scroll && search.from > 0, "using [from] is not allowed in a scroll context"),
-        (is_scroll && search.size == 0, "[size] cannot be [0] in a scroll context"),
-        (is_scroll && wants_cache, "[request_cache] cannot be used in a scroll context"),
+        (
+            request.slice.is_some() && !is_scroll && !has_point_in_time,
+            "[slice] can only be used with [scroll] or a point in time",
+        ),
+        (
+            request.sort.uses_shard_doc() && !has_point_in_time,
+            "[_shard_doc] can only be used with a point in time",
+        ),
     ];
-    match conflicts.into_iter().find(|(applies, _)| *applies) {
-        Some((_, problem)) => Err(Error::validation(problem)),
-        None => Ok(()),
-    }
+    let conflict = conflicts.into_iter().find_map(|(applies, problem)| applies.then_some(problem));
+    let conflict = conflict.or_else(|| request.scroll_conflict().filter(|_| is_scroll));
+    conflict.map_or(Ok(()), |problem| Err(Error::validation(problem)))
 }

@@ -1,134 +1,137 @@
-//! The JSON of a search's answer. Hits are written by hand, so that each `_source` is copied as it
-//! was stored and never parsed.
+//! The JSON of a search's answer, and of its failure.
 
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::action::search::{Hit, SearchFailure, SearchResponse, ShardFailure, Total};
+pub(super) use super::hits::{write_hit_members, write_hits};
+use super::{aggregations, suggest};
+use crate::action::search::{HeldKind, SearchFailure, SearchResponse, ShardCounts, ShardFailure};
 use crate::error::Result;
 use crate::rest::{ErrorJson, Params, Reply};
-use crate::search::SortValue;
+use crate::search::{Hits, Total};
 use crate::transport::NodeId;
 
-/// Roughly what a hit takes besides its source.
-const HIT_BYTES: usize = 160;
+/// Roughly what an answer takes besides its hits.
+const FRAME_BYTES: usize = 320;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Style {
     /// `hits.total` as it was before Elasticsearch 7.
     pub total_as_number: bool,
+    /// The names of aggregations and suggestions start with their types.
+    pub typed_keys: bool,
+    pub scores_named_queries: bool,
 }
 
 impl Style {
     pub fn take(params: &mut Params) -> Result<Style> {
-        Ok(Style { total_as_number: params.flag("rest_total_hits_as_int")?.unwrap_or(false) })
+        let mut flag = |name| params.flag(name).map(Option::unwrap_or_default);
+        Ok(Style {
+            total_as_number: flag("rest_total_hits_as_int")?,
+            typed_keys: flag("typed_keys")?,
+            scores_named_queries: flag("include_named_queries_score")?,
+        })
     }
 }
 
-struct Writer(Vec<u8>);
+#[derive(Default)]
+pub(super) struct Writer(Vec<u8>);
 
 impl Writer {
-    fn raw(&mut self, json: impl AsRef<[u8]>) -> &mut Writer {
+    pub fn raw(&mut self, json: impl AsRef<[u8]>) -> &mut Writer {
         self.0.extend_from_slice(json.as_ref());
         self
     }
 
-    fn value(&mut self, value: &impl Serialize) -> &mut Writer {
+    pub fn value(&mut self, value: &impl Serialize) -> &mut Writer {
         serde_json::to_writer(&mut self.0, value).expect("a response has only text for keys");
         self
     }
 
-    fn array<T>(&mut self, items: &[T], write: impl Fn(&mut Writer, &T)) -> &mut Writer {
+    pub fn array<T>(&mut self, items: &[T], write: impl Fn(&mut Writer, &T)) -> &mut Writer {
         self.raw("[");
         for (index, item) in items.iter().enumerate() {
             write(self.raw(if index == 0 { "" } else { "," }), item);
         }
         self.raw("]")
     }
+
+    pub fn object<T>(
+        &mut self,
+        members: &[(String, T)],
+        write: impl for<'w> Fn(&'w mut Writer, &T) -> &'w mut Writer,
+    ) -> &mut Writer {
+        self.raw("{");
+        for (index, (name, value)) in members.iter().enumerate() {
+            write(self.raw(if index == 0 { "" } else { "," }).value(name).raw(":"), value);
+        }
+        self.raw("}")
+    }
+
+    pub fn into_reply(self) -> Reply {
+        Reply::raw_json(self.0)
+    }
 }
 
-pub(super) fn hits(response: &SearchResponse, style: Style) -> Reply {
-    let sources = response.hits.iter().filter_map(|hit| hit.document.source.as_ref());
-    let size =
-        sources.map(|source| source.len()).sum::<usize>() + (response.hits.len() + 2) * HIT_BYTES;
-    let mut json = Writer(Vec::with_capacity(size));
-    json.raw("{");
-    if let Some(id) = &response.scroll_id {
-        json.raw(r#""_scroll_id":"#).value(&id.to_string()).raw(",");
+pub(super) fn search(response: &SearchResponse, style: Style) -> Reply {
+    let mut json = Writer(Vec::with_capacity(response.hits.bytes() + FRAME_BYTES));
+    write_members(json.raw("{"), response, style).raw("}");
+    json.into_reply()
+}
+
+pub(super) fn write_members<'w>(
+    json: &'w mut Writer,
+    response: &SearchResponse,
+    style: Style,
+) -> &'w mut Writer {
+    if let Some(id) = &response.held {
+        let key = if id.kind == HeldKind::Scroll { "_scroll_id" } else { "pit_id" };
+        json.value(&key).raw(":").value(&id.to_string()).raw(",");
     }
     json.raw(r#""took":"#).value(&response.took.as_millis());
-    json.raw(r#","timed_out":false,"_shards":"#)
-        .value(&ShardsJson::new(response))
-        .raw(r#","hits":{"#);
-    match (response.total, style.total_as_number) {
-        (None, false) => &mut json,
-        (None, true) => json.raw(r#""total":-1,"#),
-        (Some(total), true) => json.raw(r#""total":"#).value(&total.value()).raw(","),
-        (Some(total), false) => {
-            let relation = if let Total::Exactly(_) = total { "eq" } else { "gte" };
-            json.raw(r#""total":{"value":"#)
-                .value(&total.value())
-                .raw(r#","relation":"#)
-                .value(&relation)
-                .raw("},")
-        }
-    };
-    // Elasticsearch's answer for no shards at all differs in this one place.
-    let max_score = if response.shard_count == 0 { Some(0.0) } else { response.max_score };
-    json.raw(r#""max_score":"#).value(&max_score);
-    json.raw(r#","hits":"#).array(&response.hits, write_hit).raw("}}");
-    Reply::raw_json(json.0)
-}
-
-fn write_hit(json: &mut Writer, Hit { index, score, sort, document }: &Hit) {
-    json.raw(r#"{"_index":"#).value(index).raw(r#","_id":"#).value(&document.id);
-    if let Some(version) = document.version {
-        json.raw(r#","_version":"#).value(&version);
+    json.raw(r#","timed_out":"#).value(&response.timed_out);
+    if let Some(terminated_early) = response.terminated_early {
+        json.raw(r#","terminated_early":"#).value(&terminated_early);
     }
-    if let Some((seq_no, primary_term)) = document.seq_no_primary_term {
-        json.raw(r#","_seq_no":"#).value(&seq_no).raw(r#","_primary_term":"#).value(&primary_term);
+    if response.reduce_phases > 1 {
+        json.raw(r#","num_reduce_phases":"#).value(&response.reduce_phases);
     }
-    json.raw(r#","_score":"#).value(score);
-    if let Some(routing) = &document.routing {
-        json.raw(r#","_routing":"#).value(routing);
+    json.raw(r#","_shards":"#).value(&ShardsJson::new(&response.shards)).raw(r#","hits":"#);
+    if response.shards.total == 0 {
+        // Elasticsearch's answer for no shards at all has a score, and nothing after its hits.
+        write_hits(json, &Hits { max_score: Some(0.0), ..response.hits.clone() }, style);
+        return json;
     }
-    if let Some(source) = &document.source {
-        json.raw(r#","_source":"#).raw(source);
+    write_hits(json, &response.hits, style);
+    if let Some(reports) = &response.aggregations {
+        aggregations::write(json.raw(r#","aggregations":"#), reports, style);
     }
-    if let Some(fields) = &document.fields {
-        json.raw(r#","fields":"#).raw(fields);
+    if let Some(suggestions) = &response.suggestions {
+        suggest::write(json.raw(r#","suggest":"#), suggestions, style);
     }
-    if !sort.is_empty() {
-        json.raw(r#","sort":"#).array(sort, write_sort_value);
-    }
-    json.raw("}");
-}
-
-fn write_sort_value(json: &mut Writer, value: &SortValue) {
-    let infinity = |is_positive| if is_positive { "Infinity" } else { "-Infinity" };
-    match value {
-        SortValue::Integer(number) => json.value(number),
-        SortValue::Unsigned(number) => json.value(number),
-        SortValue::Float(number) if number.is_infinite() => json.value(&infinity(*number > 0.0)),
-        SortValue::Double(number) if number.is_infinite() => json.value(&infinity(*number > 0.0)),
-        SortValue::Float(number) => json.value(number),
-        SortValue::Double(number) => json.value(number),
-        SortValue::Text(text) => json.value(text),
-        SortValue::Address(address) => json.value(&address.to_canonical()),
-        SortValue::Missing => json.raw("null"),
-    };
+    json
 }
 
 pub(super) fn count(response: &SearchResponse) -> Reply {
-    Reply::json(
-        &json!({"count": response.total.map(Total::value), "_shards": ShardsJson::new(response)}),
-    )
+    let mut answer = json!({"count": response.hits.total.map(Total::value)});
+    if let Some(terminated_early) = response.terminated_early {
+        answer["terminated_early"] = terminated_early.into();
+    }
+    answer["_shards"] = json!(ShardsJson::new(&response.shards));
+    Reply::json(&answer)
+}
+
+pub(super) fn failure(failure: &SearchFailure) -> Reply {
+    let (status, body) = failure_json(failure);
+    Reply::failure(status, &body)
 }
 
 /// The status is that of the failures. A server's error outranks a client's.
-pub(super) fn failure(SearchFailure { phase, is_partial, failures }: &SearchFailure) -> Reply {
+pub(super) fn failure_json(
+    SearchFailure { phase, is_partial, failures }: &SearchFailure,
+) -> (u16, Value) {
     let status = failures.iter().map(|failure| failure.error.status()).max().unwrap_or(503);
     let causes: Vec<_> = distinct(failures).map(|failure| ErrorJson::new(&failure.error)).collect();
     let error = json!({
@@ -140,7 +143,7 @@ pub(super) fn failure(SearchFailure { phase, is_partial, failures }: &SearchFail
         "failed_shards": distinct(failures).map(FailureJson::new).collect::<Vec<_>>(),
         "caused_by": causes.first(),
     });
-    Reply::failure(status, &json!({"error": error, "status": status}))
+    (status, json!({"error": error, "status": status}))
 }
 
 /// One of the shards of an index that failed in the same way stands for them all.
@@ -162,11 +165,11 @@ struct ShardsJson<'a> {
 }
 
 impl<'a> ShardsJson<'a> {
-    fn new(SearchResponse { shard_count, failures, .. }: &'a SearchResponse) -> ShardsJson<'a> {
+    fn new(ShardCounts { total, skipped, failures }: &'a ShardCounts) -> ShardsJson<'a> {
         ShardsJson {
-            total: *shard_count,
-            successful: shard_count - failures.len(),
-            skipped: 0,
+            total: *total,
+            successful: total - failures.len(),
+            skipped: *skipped,
             failed: failures.len(),
             failures: distinct(failures).map(FailureJson::new).collect(),
         }

@@ -6,6 +6,7 @@
 use std::fmt::Debug;
 use std::net::Ipv6Addr;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use tantivy::DocId;
 use tantivy::columnar::{Column, ColumnIndex};
@@ -149,6 +150,7 @@ impl<T: ColumnValue> Matcher for WithinMatcher<'_, T> {
 /// Reads the values of many documents with one call into the column's codec.
 pub(crate) struct ColumnReader<'a, T> {
     column: &'a Column<T>,
+    children: Option<Arc<[(DocId, DocId)]>>,
     owners: Vec<DocId>,
     rows: Vec<u32>,
     values: Vec<T>,
@@ -156,19 +158,41 @@ pub(crate) struct ColumnReader<'a, T> {
 
 impl<'a, T: Copy + Ord + Debug + Send + Sync + 'static> ColumnReader<'a, T> {
     pub fn new(column: &'a Column<T>) -> ColumnReader<'a, T> {
-        ColumnReader { column, owners: Vec::new(), rows: Vec::new(), values: Vec::new() }
+        let (owners, rows, values) = (Vec::new(), Vec::new(), Vec::new());
+        ColumnReader { column, children: None, owners, rows, values }
+    }
+
+    /// Gives each document the values of its nested rows. `children` are sorted pairs of the two.
+    pub fn through(self, children: Arc<[(DocId, DocId)]>) -> ColumnReader<'a, T> {
+        ColumnReader { children: Some(children), ..self }
+    }
+
+    fn has_one_value_each(&self) -> bool {
+        self.children.is_none() && matches!(self.column.index, ColumnIndex::Full)
+    }
+
+    fn find_rows(&mut self, docs: &[DocId]) {
+        self.owners.clear();
+        self.rows.clear();
+        let Some(children) = &self.children else {
+            return self.column.row_ids_for_docs(docs, &mut self.owners, &mut self.rows);
+        };
+        for &doc in docs {
+            let own = &children[children.partition_point(|&(parent, _)| parent < doc)..];
+            for &(_, child) in own.iter().take_while(|&&(parent, _)| parent == doc) {
+                self.rows.extend(self.column.index.value_row_ids(child));
+            }
+            self.owners.resize(self.rows.len(), doc);
+        }
     }
 
     /// Every value of `docs`, which must rise, and beside each the document that has it.
     pub fn read<'b>(&'b mut self, docs: &'b [DocId]) -> (&'b [DocId], &'b mut [T]) {
-        let (owners, rows) = match self.column.index {
-            ColumnIndex::Full => (docs, docs),
-            _ => {
-                self.owners.clear();
-                self.rows.clear();
-                self.column.row_ids_for_docs(docs, &mut self.owners, &mut self.rows);
-                (&self.owners[..], &self.rows[..])
-            }
+        let (owners, rows) = if self.has_one_value_each() {
+            (docs, docs)
+        } else {
+            self.find_rows(docs);
+            (&self.owners[..], &self.rows[..])
         };
         if self.values.len() < rows.len() {
             self.values.resize(rows.len(), self.column.min_value());
@@ -192,7 +216,7 @@ impl<'a, T: Copy + Ord + Debug + Send + Sync + 'static> ColumnReader<'a, T> {
         let Some(reader) = reader else {
             return output.resize(docs.len(), missing);
         };
-        let is_full = matches!(reader.column.index, ColumnIndex::Full);
+        let is_full = reader.has_one_value_each();
         let (owners, values) = reader.read(docs);
         if is_full {
             return output

@@ -5,6 +5,7 @@ use tantivy::DocId;
 use super::constant::Everything;
 use super::{
     BoxedMatcher, BoxedPlan, DocMask, Estimate, Matcher, NO_FLOOR, Plan, Scores, Window, at_least,
+    floor_for_part,
 };
 use crate::error::Result;
 use crate::search::view::SegmentView;
@@ -62,8 +63,8 @@ struct Clause<'a> {
 impl Matcher for ConjunctionMatcher<'_> {
     fn narrow(&mut self, window: Window, docs: &mut DocMask, floor: f64) {
         for clause in &mut self.clauses {
-            let from_others = self.max_score - clause.max_score;
-            clause.matcher.narrow(window, docs, floor - from_others);
+            let floor = floor_for_part(floor, self.max_score, clause.max_score);
+            clause.matcher.narrow(window, docs, floor);
             if docs.is_empty() {
                 return;
             }

@@ -6,7 +6,7 @@ use super::{
     BoxedMatcher, BoxedPlan, DocMask, Estimate, Matcher, NO_FLOOR, Plan, Scores, Window, at_least,
 };
 use crate::error::Result;
-use crate::search::view::SegmentView;
+use crate::search::view::{DocNumber, SegmentView};
 
 pub(crate) fn nothing() -> BoxedPlan {
     at_least(1, Vec::new())
@@ -19,6 +19,11 @@ pub(crate) fn everything() -> BoxedPlan {
 /// Gives `score` to each match of `filter`, which has no scores of its own.
 pub(crate) fn constant_score(filter: BoxedPlan, score: f32) -> BoxedPlan {
     if score == 0.0 { filter } else { Box::new(Constant { filter, score: score.into() }) }
+}
+
+/// The matches of a plan that needs its scores to find them, without those scores.
+pub(crate) fn unscored(plan: BoxedPlan) -> BoxedPlan {
+    Box::new(Constant { filter: plan, score: 0.0 })
 }
 
 pub(super) struct Everything;
@@ -35,6 +40,34 @@ impl Plan for Everything {
 
 impl Matcher for Everything {
     fn narrow(&mut self, _window: Window, _docs: &mut DocMask, _floor: f64) {}
+}
+
+/// The documents that come before this one in the shard.
+pub(crate) fn before(end: DocNumber) -> BoxedPlan {
+    Box::new(Before(end))
+}
+
+struct Before<End>(End);
+
+impl Plan for Before<DocNumber> {
+    fn estimate(&self, segment: &SegmentView) -> Estimate {
+        let count = self.0.saturating_sub(segment.number_of(0));
+        Estimate::exactly(count.min(segment.max_doc().into()) as u32)
+    }
+
+    fn matcher<'a>(&'a self, segment: &'a SegmentView) -> Result<BoxedMatcher<'a>> {
+        Ok(Box::new(Before(self.estimate(segment).most)))
+    }
+}
+
+impl Matcher for Before<DocId> {
+    fn narrow(&mut self, window: Window, docs: &mut DocMask, _floor: f64) {
+        *docs &= if window.start() < self.0 {
+            DocMask::existing(window, self.0)
+        } else {
+            DocMask::EMPTY
+        };
+    }
 }
 
 struct Constant<Filter> {

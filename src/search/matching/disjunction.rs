@@ -8,7 +8,7 @@ use tantivy::{DocId, TERMINATED};
 
 use super::{
     BoxedMatcher, BoxedPlan, DocMask, Estimate, Matcher, NO_FLOOR, Plan, Scores, WINDOW_DOCS,
-    Window,
+    Window, floor_for_part,
 };
 use crate::error::Result;
 use crate::search::view::SegmentView;
@@ -112,7 +112,11 @@ impl Matcher for DisjunctionMatcher<'_> {
 
         let mut found = DocMask::EMPTY;
         for clause in major.iter_mut() {
-            clause.find_among(window, docs, floor - (self.max_score - clause.max_score));
+            clause.find_among(
+                window,
+                docs,
+                floor_for_part(floor, self.max_score, clause.max_score),
+            );
             found |= clause.matched;
         }
         // A document that matches no clause scores zero.

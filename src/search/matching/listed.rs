@@ -6,21 +6,24 @@ use tantivy::postings::{BlockSegmentPostings, TermInfo};
 use tantivy::schema::IndexRecordOption;
 use tantivy::{DocId, InvertedIndexReader, TERMINATED};
 
-use super::{BoxedMatcher, BoxedPlan, DocMask, Estimate, Matcher, Plan, Window};
+use super::{BoxedMatcher, BoxedPlan, DocMask, Estimate, Matcher, Plan, TermPattern, Window};
 use crate::error::Result;
-use crate::search::view::{SegmentView, ShardView};
+use crate::search::view::SegmentView;
+use crate::search::{Budget, Job};
 
 /// Matches what `find` lists for each segment.
 pub(crate) fn listed(
-    shard: &ShardView,
-    mut find: impl FnMut(&SegmentView, &mut DocList) -> Result<()>,
+    job: &Job,
+    find: &dyn Fn(&SegmentView, &mut DocList) -> Result<()>,
 ) -> Result<BoxedPlan> {
-    let mut by_segment = Vec::with_capacity(shard.segments.len());
-    for segment in &shard.segments {
-        let mut list = DocList(Vec::new());
+    let mut by_segment = Vec::with_capacity(job.shard.segments.len());
+    for segment in &job.shard.segments {
+        job.budget.afford(segment.max_doc() as usize / 8)?;
+        let mut list = DocList { masks: Vec::new(), budget: job.budget };
         find(segment, &mut list)?;
-        let windows = Window::all(segment.max_doc()).zip(list.0);
+        let windows = Window::all(segment.max_doc()).zip(list.masks);
         let masks: Vec<_> = windows.filter_map(|(window, mask)| Some((window, *mask?))).collect();
+        job.budget.spend(size_of_val(&masks[..]))?;
         let count = masks.iter().map(|(_, mask)| mask.len() as u32).sum();
         by_segment.push(SegmentMatches { masks, count });
     }
@@ -28,15 +31,19 @@ pub(crate) fn listed(
 }
 
 /// Takes a segment's documents in any order. Only a window that has some gets a mask.
-pub(crate) struct DocList(Vec<Option<Box<DocMask>>>);
+pub(crate) struct DocList<'a> {
+    masks: Vec<Option<Box<DocMask>>>,
+    budget: &'a Budget,
+}
 
-impl DocList {
+impl DocList<'_> {
     pub fn add(&mut self, doc: DocId) {
         self.mask(Window::containing(doc)).insert(Window::offset(doc));
     }
 
     pub fn add_terms(&mut self, index: &InvertedIndexReader, terms: &[String]) -> Result<()> {
         for term in terms {
+            self.budget.check()?;
             if let Some(found) = index.terms().get(term)? {
                 self.add_term(index, &found)?;
             }
@@ -49,6 +56,7 @@ impl DocList {
         index: &InvertedIndexReader,
         lower: &Bound<String>,
         upper: &Bound<String>,
+        accepts: &dyn Fn(&[u8]) -> bool,
     ) -> Result<()> {
         let range = index.terms().range();
         let range = match lower {
@@ -63,9 +71,22 @@ impl DocList {
         };
         let mut terms = range.into_stream()?;
         while terms.advance() {
-            self.add_term(index, terms.value())?;
+            self.budget.check()?;
+            if accepts(terms.key()) {
+                self.add_term(index, terms.value())?;
+            }
         }
         Ok(())
+    }
+
+    pub fn add_matching(
+        &mut self,
+        index: &InvertedIndexReader,
+        pattern: &TermPattern,
+    ) -> Result<()> {
+        pattern.for_each_in(index, self.budget, &mut |_, term| {
+            self.add_term(index, term).map(|()| true)
+        })
     }
 
     fn add_term(&mut self, index: &InvertedIndexReader, term: &TermInfo) -> Result<()> {
@@ -81,10 +102,10 @@ impl DocList {
     }
 
     fn mask(&mut self, window: Window) -> &mut DocMask {
-        if self.0.len() <= window.number() {
-            self.0.resize(window.number() + 1, None);
+        if self.masks.len() <= window.number() {
+            self.masks.resize(window.number() + 1, None);
         }
-        self.0[window.number()].get_or_insert_with(|| Box::new(DocMask::EMPTY))
+        self.masks[window.number()].get_or_insert_with(|| Box::new(DocMask::EMPTY))
     }
 }
 

@@ -1,18 +1,25 @@
 //! Finds and scores the documents that match a query.
 //!
-//! A query becomes a tree of [`Plan`]s, once for a shard: fields are resolved, terms looked up and
-//! statistics gathered. A plan opens a tree of [`Matcher`]s for each segment. Matchers work on a
+//! A criterion becomes a tree of [`Plan`]s, once for a shard: terms are looked up and statistics
+//! gathered. A plan opens a tree of [`Matcher`]s for each segment. Matchers work on a
 //! [`Window`] of documents at a time, so the cost of walking the tree is shared by up to a thousand
 //! documents, and the leaves are plain loops.
 //!
 //! A boost of zero stands for filter context: such a plan reads no frequencies and no norms.
 
+mod adjusted;
+mod area;
+mod best_of;
 mod bm25;
 mod column;
 mod conjunction;
 mod constant;
 mod disjunction;
+pub(super) mod formula;
+mod function_score;
+mod join;
 mod listed;
+mod pattern;
 mod phrase;
 mod phrase_positions;
 mod presence;
@@ -21,15 +28,21 @@ mod window;
 
 use tantivy::DocId;
 
-pub(super) use self::bm25::Bm25;
+pub(super) use self::adjusted::{at_least_score, saturated};
+pub(super) use self::area::{Area, in_area};
+pub(super) use self::best_of::best_of;
+pub(super) use self::bm25::{Bm25, Lengths, Scoring};
 pub(super) use self::column::{ColumnReader, within};
 pub(super) use self::conjunction::{all_of, none_of};
-pub(super) use self::constant::{constant_score, everything, nothing};
+pub(super) use self::constant::{before, constant_score, everything, nothing, unscored};
 pub(super) use self::disjunction::at_least;
-pub(super) use self::listed::listed;
-pub(super) use self::phrase::phrase;
+pub(super) use self::function_score::{Blend, ScoreFunction, ScoreMode, function_score};
+pub(super) use self::join::{JoinMode, holders};
+pub(super) use self::listed::{DocList, listed};
+pub(super) use self::pattern::{RegexpFlags, RegexpOptions, TermPattern, Wild};
+pub(super) use self::phrase::{PhraseSlot, phrase};
 pub(super) use self::presence::has_value;
-pub(super) use self::term::term;
+pub(super) use self::term::{TermPostings, term};
 pub(super) use self::window::{DocMask, Scores, WINDOW_DOCS, Window};
 use super::view::{SegmentView, ShardView};
 use crate::error::Result;
@@ -72,7 +85,7 @@ pub(super) trait Matcher {
     /// Adds the scores of `docs`, all of which the last [`Matcher::narrow`] has kept.
     fn add_scores(&self, _window: Window, _docs: &DocMask, _scores: &mut Scores) {}
 
-    /// No document scores more.
+    /// No document scores more. It is infinite where no bound is known.
     fn max_score(&self) -> f64 {
         0.0
     }
@@ -81,6 +94,11 @@ pub(super) trait Matcher {
     fn earliest(&self) -> DocId {
         0
     }
+}
+
+/// The floor for one part of a sum, given the most that the sum and the part can score.
+fn floor_for_part(floor: f64, max_sum: f64, max_part: f64) -> f64 {
+    if max_sum.is_finite() { floor - (max_sum - max_part) } else { NO_FLOOR }
 }
 
 /// The number of matches as statistics count it.

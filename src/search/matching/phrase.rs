@@ -6,79 +6,116 @@
 use tantivy::fieldnorm::FieldNormReader;
 use tantivy::postings::{Postings, SegmentPostings};
 use tantivy::schema::IndexRecordOption;
-use tantivy::{DocId, DocSet};
+use tantivy::{DocId, DocSet, TERMINATED};
 
 use super::phrase_positions::{Slot, exact_frequency, sloppy_frequency};
-use super::term::TermPostings;
 use super::{
-    Bm25, BoxedMatcher, BoxedPlan, DocMask, Estimate, Matcher, Plan, Scores, WINDOW_DOCS, Window,
-    nothing,
+    Bm25, BoxedMatcher, BoxedPlan, DocMask, Estimate, Lengths, Matcher, Plan, Scores, Scoring,
+    TermPostings, WINDOW_DOCS, Window,
 };
-use crate::analysis::Token;
 use crate::error::Result;
-use crate::mapping::FieldId;
-use crate::search::view::{SegmentView, ShardView};
+use crate::search::view::SegmentView;
 
-/// `tokens` are two or more. `slop` is how many moves by one position may bring them in line.
+/// One place in a phrase.
+pub(crate) struct PhraseSlot {
+    pub position: u32,
+    /// Any of them will do.
+    pub terms: Vec<TermPostings>,
+    /// The same in slots that share a term.
+    pub word: usize,
+}
+
+/// `slots` are two or more. `slop` is how many moves by one position may bring them in line.
 pub(crate) fn phrase(
-    shard: &ShardView,
-    field: FieldId,
-    tokens: &[Token],
+    mut slots: Vec<PhraseSlot>,
     slop: u32,
-    boost: f32,
-) -> Result<BoxedPlan> {
-    let mut terms = Vec::with_capacity(tokens.len());
-    for token in tokens {
-        let postings = TermPostings::find(shard, field, &token.text)?;
-        if postings.doc_freq() == 0 {
-            return Ok(nothing());
-        }
-        let word = tokens.iter().take_while(|earlier| earlier.text != token.text).count();
-        terms.push((postings, Slot::new(token.position, word)));
-    }
-    terms.sort_by_key(|(postings, _)| postings.doc_freq());
-    let (terms, slots): (Vec<_>, _) = terms.into_iter().unzip();
-    let doc_freqs = terms.iter().map(TermPostings::doc_freq);
-    let bm25 = (boost > 0.0).then(|| Bm25::new(shard.field_stats(field), doc_freqs, boost));
-    Ok(Box::new(Phrase { terms, slots, slop, bm25 }))
+    lengths: Lengths,
+    scoring: Scoring,
+) -> BoxedPlan {
+    slots.sort_by_cached_key(|slot| slot.terms.iter().map(TermPostings::doc_freq).sum::<u64>());
+    Box::new(Phrase { slots, slop, lengths, scoring })
 }
 
 struct Phrase {
     /// The rarest first.
-    terms: Vec<TermPostings>,
-    /// One for each term.
-    slots: Vec<Slot>,
+    slots: Vec<PhraseSlot>,
     slop: u32,
-    bm25: Option<Bm25>,
+    lengths: Lengths,
+    scoring: Scoring,
 }
 
 impl Plan for Phrase {
     fn estimate(&self, segment: &SegmentView) -> Estimate {
-        let doc_freqs = self.terms.iter().map(|term| term.doc_freq_in(segment));
-        Estimate { least: 0, most: doc_freqs.min().unwrap_or(0) }
+        let docs = |slot: &PhraseSlot| {
+            slot.terms.iter().map(|term| term.doc_freq_in(segment)).fold(0, u32::saturating_add)
+        };
+        Estimate { least: 0, most: self.slots.iter().map(docs).fold(segment.max_doc(), u32::min) }
     }
 
     fn matcher<'a>(&'a self, segment: &'a SegmentView) -> Result<BoxedMatcher<'a>> {
-        let open = |term: &TermPostings| {
-            let (index, info) = term.locate(segment)?;
-            Ok(index.read_postings_from_terminfo(info, IndexRecordOption::WithFreqsAndPositions)?)
-        };
+        let open = |slot| SlotPostings::open(slot, segment);
         Ok(Box::new(PhraseMatcher {
-            postings: self.terms.iter().map(open).collect::<Result<_>>()?,
-            slots: self.slots.clone(),
+            postings: self.slots.iter().map(open).collect::<Result<_>>()?,
+            slots: self.slots.iter().map(|slot| Slot::new(slot.position, slot.word)).collect(),
             slop: self.slop,
-            bm25: self.bm25.as_ref(),
-            norms: self.terms[0].norms(segment)?,
+            scoring: &self.scoring,
+            norms: self.lengths.norms(segment)?,
             frequencies: [0.0; WINDOW_DOCS],
         }))
     }
 }
 
+/// The postings of a slot's terms, read as one.
+struct SlotPostings {
+    terms: Vec<SegmentPostings>,
+    /// The least that any of them stands on.
+    doc: DocId,
+}
+
+impl SlotPostings {
+    fn open(slot: &PhraseSlot, segment: &SegmentView) -> Result<SlotPostings> {
+        let mut terms = Vec::with_capacity(slot.terms.len());
+        for term in slot.terms.iter().filter(|term| term.doc_freq_in(segment) > 0) {
+            let (index, info) = term.locate(segment)?;
+            let detail = IndexRecordOption::WithFreqsAndPositions;
+            terms.push(index.read_postings_from_terminfo(info, detail)?);
+        }
+        Ok(SlotPostings { doc: terms.iter().map(DocSet::doc).min().unwrap_or(TERMINATED), terms })
+    }
+
+    #[inline]
+    fn seek(&mut self, target: DocId) -> DocId {
+        if self.doc < target {
+            let seek = |term: &mut SegmentPostings| match term.doc() {
+                doc if doc < target => term.seek(target),
+                doc => doc,
+            };
+            self.doc = self.terms.iter_mut().map(seek).fold(TERMINATED, DocId::min);
+        }
+        self.doc
+    }
+
+    fn frequency(&self) -> u32 {
+        self.terms.iter().filter(|term| term.doc() == self.doc).map(Postings::term_freq).sum()
+    }
+
+    fn read_positions(&mut self, positions: &mut Vec<u32>) {
+        if let [only] = &mut self.terms[..] {
+            return only.positions(positions);
+        }
+        positions.clear();
+        for term in self.terms.iter_mut().filter(|term| term.doc() == self.doc) {
+            term.append_positions_with_offset(0, positions);
+        }
+        positions.sort_unstable();
+    }
+}
+
 struct PhraseMatcher<'a> {
-    postings: Vec<SegmentPostings>,
+    postings: Vec<SlotPostings>,
     slots: Vec<Slot>,
     slop: u32,
-    bm25: Option<&'a Bm25>,
+    scoring: &'a Scoring,
     norms: FieldNormReader,
     /// Of the documents that the last window kept.
     frequencies: [f32; WINDOW_DOCS],
@@ -89,8 +126,7 @@ impl PhraseMatcher<'_> {
     fn next_with_all_terms(&mut self, mut target: DocId, window: Window) -> Option<DocId> {
         'candidates: while target < window.end() {
             for (index, postings) in self.postings.iter_mut().enumerate() {
-                let doc =
-                    if postings.doc() < target { postings.seek(target) } else { postings.doc() };
+                let doc = postings.seek(target);
                 if doc > target {
                     target = doc;
                     if index > 0 || target >= window.end() {
@@ -103,11 +139,11 @@ impl PhraseMatcher<'_> {
         None
     }
 
-    fn could_pass(&self, doc: DocId, too_weak: f32) -> bool {
-        let Some(bm25) = self.bm25.filter(|_| too_weak > 0.0) else {
+    fn could_pass(&self, doc: DocId, too_weak: Option<(&Bm25, f32)>) -> bool {
+        let Some((bm25, too_weak)) = too_weak else {
             return true;
         };
-        let frequencies = self.postings.iter().map(SegmentPostings::term_freq);
+        let frequencies = self.postings.iter().map(SlotPostings::frequency);
         let most = if self.slop == 0 { frequencies.min().unwrap_or(0) } else { frequencies.sum() };
         bm25.strength(most as f32, self.norms.fieldnorm_id(doc)) > too_weak
     }
@@ -115,7 +151,7 @@ impl PhraseMatcher<'_> {
     /// How often the phrase occurs in the document that all postings stand on.
     fn frequency(&mut self) -> f32 {
         for (postings, slot) in self.postings.iter_mut().zip(&mut self.slots) {
-            postings.positions(&mut slot.positions);
+            postings.read_positions(&mut slot.positions);
         }
         match self.slop {
             0 => exact_frequency(&mut self.slots) as f32,
@@ -126,7 +162,7 @@ impl PhraseMatcher<'_> {
 
 impl Matcher for PhraseMatcher<'_> {
     fn narrow(&mut self, window: Window, docs: &mut DocMask, floor: f64) {
-        let too_weak = self.bm25.map_or(0.0, |bm25| bm25.strength_floor(floor));
+        let too_weak = self.scoring.too_weak_for(floor);
         let mut found = DocMask::EMPTY;
         let mut target = window.start();
         while let Some(doc) = self.next_with_all_terms(target, window) {
@@ -143,18 +179,17 @@ impl Matcher for PhraseMatcher<'_> {
     }
 
     fn add_scores(&self, window: Window, docs: &DocMask, scores: &mut Scores) {
-        let Some(bm25) = self.bm25 else { return };
         docs.for_each(|offset| {
-            let norm = self.norms.fieldnorm_id(window.doc(offset));
-            scores[offset] += f64::from(bm25.score(self.frequencies[offset], norm));
+            let frequency = self.frequencies[offset];
+            scores[offset] += self.scoring.score(frequency, &self.norms, window.doc(offset));
         });
     }
 
     fn max_score(&self) -> f64 {
-        self.bm25.map_or(0.0, Bm25::max_score)
+        self.scoring.max_score()
     }
 
     fn earliest(&self) -> DocId {
-        self.postings.iter().map(DocSet::doc).max().unwrap_or(0)
+        self.postings.iter().map(|postings| postings.doc).max().unwrap_or(0)
     }
 }

@@ -5,12 +5,11 @@
 //! spread by at most the slop, and the match counts as `1 / (1 + spread)`.
 
 /// One place in the phrase.
-#[derive(Clone)]
 pub(super) struct Slot {
     /// Where the document has this slot's term, rising and never empty.
     pub positions: Vec<u32>,
     place: u32,
-    /// The same in slots that hold the same term.
+    /// The same in slots that share a term.
     word: usize,
     /// Which of the positions is being tried.
     at: usize,
@@ -27,6 +26,13 @@ impl Slot {
 
     fn start(&self) -> i64 {
         self.start_at(self.at)
+    }
+
+    /// Whether both are trying one occurrence of a term.
+    fn collides_with(&self, other: &Slot) -> bool {
+        self.word == other.word
+            && self.place != other.place
+            && self.positions[self.at] == other.positions[other.at]
     }
 
     /// False once the positions have run out.
@@ -88,22 +94,28 @@ pub(super) fn sloppy_frequency(slots: &mut [Slot], slop: u32) -> f32 {
 
 /// A term that the phrase repeats needs an occurrence for each of its slots.
 fn take_first_positions(slots: &mut [Slot]) -> bool {
-    (0..slots.len()).all(|index| {
-        let Slot { word, place, .. } = slots[index];
-        slots[index].at =
-            slots.iter().filter(|other| other.word == word && other.place < place).count();
-        slots[index].at < slots[index].positions.len()
-    })
+    slots.iter_mut().for_each(|slot| slot.at = 0);
+    let mut is_settled = false;
+    while !std::mem::replace(&mut is_settled, true) {
+        for index in 0..slots.len() {
+            let place = slots[index].place;
+            while slots.iter().any(|it| it.place < place && it.collides_with(&slots[index])) {
+                if !slots[index].step() {
+                    return false;
+                }
+                is_settled = false;
+            }
+        }
+    }
+    true
 }
 
 /// Moves a slot to its next position. If that is taken by a repeat of its term, the later of the
 /// two slots makes way. False once one of them runs out.
 fn advance(slots: &mut [Slot], mut moving: usize) -> bool {
     while slots[moving].step() {
-        let Slot { word, at, place, .. } = slots[moving];
-        let collides = |other: &Slot| other.word == word && other.at == at && other.place != place;
-        match slots.iter().position(collides) {
-            Some(other) if slots[other].place > place => moving = other,
+        match slots.iter().position(|other| other.collides_with(&slots[moving])) {
+            Some(other) if slots[other].place > slots[moving].place => moving = other,
             Some(_) => {}
             None => return true,
         }

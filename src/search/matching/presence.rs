@@ -5,12 +5,13 @@ use tantivy::columnar::ColumnIndex;
 use super::{BoxedMatcher, BoxedPlan, DocMask, Estimate, Matcher, Plan, Window, listed};
 use crate::error::Result;
 use crate::mapping::{MappedField, Storage};
-use crate::search::view::{SegmentView, ShardView};
+use crate::search::Job;
+use crate::search::view::SegmentView;
 
-pub(crate) fn has_value(shard: &ShardView, field: &MappedField) -> Result<BoxedPlan> {
+pub(crate) fn has_value(job: &Job, field: &MappedField) -> Result<BoxedPlan> {
     let id = field.id;
     if field.storage() == Storage::Text {
-        return listed(shard, |segment, list| {
+        return listed(job, &|segment, list| {
             segment.docs_with_text(id)?.into_iter().for_each(|docs| list.add_all(docs));
             Ok(())
         });
@@ -23,7 +24,7 @@ pub(crate) fn has_value(shard: &ShardView, field: &MappedField) -> Result<BoxedP
         };
         Ok(index.cloned().unwrap_or(ColumnIndex::Empty { num_docs: segment.max_doc() }))
     };
-    Ok(Box::new(Presence(shard.segments.iter().map(column_index).collect::<Result<_>>()?)))
+    Ok(Box::new(Presence(job.shard.segments.iter().map(column_index).collect::<Result<_>>()?)))
 }
 
 /// By segment.

@@ -8,8 +8,8 @@ use tantivy::schema::IndexRecordOption;
 use tantivy::{DocId, InvertedIndexReader};
 
 use super::{
-    Bm25, BoxedMatcher, BoxedPlan, DocMask, Estimate, Matcher, Plan, Scores, WINDOW_DOCS, Window,
-    constant_score, nothing,
+    BoxedMatcher, BoxedPlan, DocMask, Estimate, Lengths, Matcher, Plan, Scores, Scoring,
+    WINDOW_DOCS, Window, constant_score, nothing,
 };
 use crate::error::Result;
 use crate::mapping::{FieldId, MappedField, Storage};
@@ -18,28 +18,22 @@ use crate::search::view::{SegmentView, ShardView};
 /// Seeking a document costs about as much as scanning this many postings.
 const SEEK_COST: usize = 6;
 
-pub(crate) fn term(
-    shard: &ShardView,
-    field: &MappedField,
-    text: &str,
-    boost: f32,
-) -> Result<BoxedPlan> {
-    let postings = TermPostings::find(shard, field.id, text)?;
-    let doc_freq = postings.doc_freq();
-    if doc_freq == 0 {
-        return Ok(nothing());
+pub(crate) fn term(field: &MappedField, postings: TermPostings, scoring: Scoring) -> BoxedPlan {
+    if postings.doc_freq() == 0 {
+        return nothing();
     }
-    let bm25 = (boost > 0.0).then(|| Bm25::new(shard.field_stats(field.id), [doc_freq], boost));
-    Ok(match bm25 {
-        Some(bm25) if field.storage() == Storage::Keyword => {
-            constant_score(Box::new(TermPlan { postings, bm25: None }), bm25.flat_score())
+    let plan = |scoring| Box::new(TermPlan { postings, lengths: Lengths::of(field), scoring });
+    match (field.storage(), scoring) {
+        (Storage::Keyword, Scoring::Frequency) => constant_score(plan(Scoring::Nothing), 1.0),
+        (Storage::Keyword, Scoring::Bm25(bm25)) => {
+            constant_score(plan(Scoring::Nothing), bm25.flat_score())
         }
-        bm25 => Box::new(TermPlan { postings, bm25 }),
-    })
+        (_, scoring) => plan(scoring),
+    }
 }
 
 /// Where each segment keeps a term's postings. One lookup serves the statistics and the matching.
-pub(super) struct TermPostings {
+pub(crate) struct TermPostings {
     field: FieldId,
     by_segment: Vec<Option<TermInfo>>,
 }
@@ -60,28 +54,24 @@ impl TermPostings {
         self.by_segment.iter().flatten().map(|info| u64::from(info.doc_freq)).sum()
     }
 
-    pub fn doc_freq_in(&self, segment: &SegmentView) -> u32 {
+    pub(super) fn doc_freq_in(&self, segment: &SegmentView) -> u32 {
         self.by_segment[segment.position].as_ref().map_or(0, |info| info.doc_freq)
     }
 
     /// For a segment that has the term.
-    pub fn locate<'a>(
+    pub(super) fn locate<'a>(
         &'a self,
         segment: &'a SegmentView,
     ) -> Result<(&'a InvertedIndexReader, &'a TermInfo)> {
         let found = segment.terms(self.field)?.zip(self.by_segment[segment.position].as_ref());
         Ok(found.expect("no matcher is opened where the estimate is zero"))
     }
-
-    pub fn norms(&self, segment: &SegmentView) -> Result<FieldNormReader> {
-        let norms = segment.norms(self.field)?.cloned();
-        Ok(norms.unwrap_or_else(|| FieldNormReader::constant(segment.max_doc(), 1)))
-    }
 }
 
 struct TermPlan {
     postings: TermPostings,
-    bm25: Option<Bm25>,
+    lengths: Lengths,
+    scoring: Scoring,
 }
 
 impl Plan for TermPlan {
@@ -91,25 +81,23 @@ impl Plan for TermPlan {
 
     fn matcher<'a>(&'a self, segment: &'a SegmentView) -> Result<BoxedMatcher<'a>> {
         let (index, info) = self.postings.locate(segment)?;
-        let detail = if self.bm25.is_some() {
-            IndexRecordOption::WithFreqs
-        } else {
-            IndexRecordOption::Basic
-        };
+        let is_scored = !matches!(self.scoring, Scoring::Nothing);
+        let detail =
+            if is_scored { IndexRecordOption::WithFreqs } else { IndexRecordOption::Basic };
         let cursor = Cursor {
             block: index.read_block_postings_from_terminfo(info, detail)?,
             at: 0,
             per_window: info.doc_freq as usize * WINDOW_DOCS / segment.max_doc() as usize,
         };
-        Ok(match &self.bm25 {
-            None => Box::new(cursor),
-            Some(bm25) => Box::new(ScoredTerm {
-                cursor,
-                bm25,
-                norms: self.postings.norms(segment)?,
-                frequencies: [0; WINDOW_DOCS],
-            }),
-        })
+        if !is_scored {
+            return Ok(Box::new(cursor));
+        }
+        Ok(Box::new(ScoredTerm {
+            cursor,
+            scoring: &self.scoring,
+            norms: self.lengths.norms(segment)?,
+            frequencies: [0; WINDOW_DOCS],
+        }))
     }
 }
 
@@ -175,7 +163,7 @@ impl Matcher for Cursor {
 
 struct ScoredTerm<'a> {
     cursor: Cursor,
-    bm25: &'a Bm25,
+    scoring: &'a Scoring,
     norms: FieldNormReader,
     /// Of the documents that the last window kept.
     frequencies: [u32; WINDOW_DOCS],
@@ -183,7 +171,7 @@ struct ScoredTerm<'a> {
 
 impl Matcher for ScoredTerm<'_> {
     fn narrow(&mut self, window: Window, docs: &mut DocMask, floor: f64) {
-        let ScoredTerm { cursor, bm25, norms, frequencies } = self;
+        let ScoredTerm { cursor, scoring, norms, frequencies } = self;
         if cursor.should_seek(docs) {
             return docs.retain(|offset| {
                 let found = cursor.seek(window.doc(offset)) == window.doc(offset);
@@ -191,7 +179,7 @@ impl Matcher for ScoredTerm<'_> {
                 found
             });
         }
-        let too_weak = bm25.strength_floor(floor);
+        let too_weak = scoring.too_weak_for(floor);
         let mut found = DocMask::EMPTY;
         cursor.scan(window, |block, range| {
             let postings = block.docs()[range.clone()].iter().zip(&block.freqs()[range]);
@@ -199,9 +187,9 @@ impl Matcher for ScoredTerm<'_> {
                 frequencies[Window::offset(doc)] = frequency;
                 (doc, frequency)
             });
-            if too_weak == 0.0 {
+            let Some((bm25, too_weak)) = too_weak else {
                 return found.insert_rising(postings.map(|(doc, _)| (doc, true)));
-            }
+            };
             found.insert_rising(postings.map(|(doc, frequency)| {
                 (doc, bm25.strength(frequency as f32, norms.fieldnorm_id(doc)) > too_weak)
             }));
@@ -211,13 +199,13 @@ impl Matcher for ScoredTerm<'_> {
 
     fn add_scores(&self, window: Window, docs: &DocMask, scores: &mut Scores) {
         docs.for_each(|offset| {
-            let norm = self.norms.fieldnorm_id(window.doc(offset));
-            scores[offset] += f64::from(self.bm25.score(self.frequencies[offset] as f32, norm));
+            let frequency = self.frequencies[offset] as f32;
+            scores[offset] += self.scoring.score(frequency, &self.norms, window.doc(offset));
         });
     }
 
     fn max_score(&self) -> f64 {
-        self.bm25.max_score()
+        self.scoring.max_score()
     }
 
     fn earliest(&self) -> DocId {

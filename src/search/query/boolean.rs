@@ -3,56 +3,43 @@
 use serde::Deserialize;
 
 use super::minimum_should_match::MinimumShouldMatch;
-use super::syntax::{Boost, Loose, one_or_many};
-use super::{Clause, Planner};
+use super::syntax::{Loose, one_or_many};
+use super::{Query, QueryType, Resolver, resolve_all};
 use crate::error::Result;
-use crate::search::matching::{self, BoxedPlan};
+use crate::search::criterion::{Bool, Criterion};
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "the clauses of [bool]")]
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub(super) struct BoolQuery {
     #[serde(deserialize_with = "one_or_many")]
-    must: Vec<Clause>,
+    must: Vec<Query>,
     #[serde(deserialize_with = "one_or_many")]
-    filter: Vec<Clause>,
+    filter: Vec<Query>,
     #[serde(deserialize_with = "one_or_many")]
-    should: Vec<Clause>,
+    should: Vec<Query>,
     #[serde(deserialize_with = "one_or_many")]
-    must_not: Vec<Clause>,
+    must_not: Vec<Query>,
     minimum_should_match: Option<Loose<MinimumShouldMatch>>,
     /// Whether `must_not` alone excludes from everything, as it does by default, or from nothing.
     adjust_pure_negative: Option<Loose<bool>>,
-    boost: Boost,
 }
 
-impl BoolQuery {
-    pub fn plan(&self, planner: &Planner, boost: f32) -> Result<BoxedPlan> {
-        let boost = self.boost.times(boost)?;
-        let plans = |clauses: &[Clause], boost| -> Result<Vec<BoxedPlan>> {
-            clauses.iter().map(|clause| clause.plan(planner, boost)).collect()
+impl QueryType for BoolQuery {
+    fn resolve<'a>(&'a self, resolver: &Resolver<'a, '_>) -> Result<Criterion<'a>> {
+        if [&self.must, &self.filter, &self.should, &self.must_not].iter().all(|it| it.is_empty()) {
+            return Ok(Criterion::Everything);
+        }
+        let rule = self.minimum_should_match.as_ref();
+        let mut bool = Bool {
+            must: resolve_all(&self.must, resolver)?,
+            filter: resolve_all(&self.filter, resolver)?,
+            should: resolve_all(&self.should, resolver)?,
+            must_not: resolve_all(&self.must_not, resolver)?,
+            minimum_should_match: rule.map_or(0, |rule| rule.0.of(self.should.len())),
         };
-        let mut required = plans(&self.must, boost)?;
-        required.extend(plans(&self.filter, 0.0)?);
-        let optional = plans(&self.should, boost)?;
-        let excluded = plans(&self.must_not, 0.0)?;
-
-        if required.is_empty() && optional.is_empty() {
-            if excluded.is_empty() {
-                return Ok(matching::constant_score(matching::everything(), boost));
-            }
-            if matches!(self.adjust_pure_negative, Some(Loose(false))) {
-                return Ok(matching::nothing());
-            }
+        if self.adjust_pure_negative.is_none_or(|adjusts| adjusts.0) {
+            bool.allow_pure_negative();
         }
-        let asked = self.minimum_should_match.as_ref().map_or(0, |rule| rule.0.of(optional.len()));
-        let only_optional = required.is_empty() && !optional.is_empty();
-        let minimum = asked.max(only_optional.into());
-        if minimum > 0 || (boost > 0.0 && !optional.is_empty()) {
-            required.push(matching::at_least(minimum, optional));
-        }
-        if !excluded.is_empty() {
-            required.push(matching::none_of(excluded));
-        }
-        Ok(matching::all_of(required))
+        Ok(Criterion::Bool(bool))
     }
 }

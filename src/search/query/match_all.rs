@@ -2,32 +2,26 @@
 
 use serde::Deserialize;
 
-use super::syntax::Boost;
+use super::{QueryType, Resolver};
 use crate::error::Result;
-use crate::search::matching::{self, BoxedPlan};
+use crate::search::criterion::Criterion;
 
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "the options of [match_all]")]
-pub(super) struct MatchAllQuery {
-    #[serde(default)]
-    boost: Boost,
-}
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct MatchAllQuery {}
 
-impl MatchAllQuery {
-    pub fn plan(&self, boost: f32) -> Result<BoxedPlan> {
-        Ok(matching::constant_score(matching::everything(), self.boost.times(boost)?))
+impl QueryType for MatchAllQuery {
+    fn resolve<'a>(&'a self, _resolver: &Resolver<'a, '_>) -> Result<Criterion<'a>> {
+        Ok(Criterion::Everything)
     }
 }
 
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "the options of [match_none]")]
-pub(super) struct MatchNoneQuery {
-    #[serde(default, rename = "boost")]
-    _boost: Boost,
-}
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct MatchNoneQuery {}
 
-impl MatchNoneQuery {
-    pub fn plan(&self) -> BoxedPlan {
-        matching::nothing()
+impl QueryType for MatchNoneQuery {
+    fn resolve<'a>(&'a self, _resolver: &Resolver<'a, '_>) -> Result<Criterion<'a>> {
+        Ok(Criterion::Nothing)
     }
 }

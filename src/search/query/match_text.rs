@@ -1,157 +1,136 @@
-//! `match`: the documents that hold some or all of the terms that a text is analysed into. On a
-//! field that is not analysed, it is a `term` query.
-
-use std::str::FromStr;
+//! `match` and its kin: the documents that hold the terms which a text is analysed into. On a field
+//! that is not analysed, they are `term` queries.
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 
+use super::FieldQuery;
+use super::fuzzy::{Fuzziness, FuzzyOptions, MaxExpansions};
 use super::minimum_should_match::MinimumShouldMatch;
-use super::planner::{Field, Planner};
-use super::syntax::{Boost, FieldQuery, Loose, Scalar};
-use super::term::exact_value;
-use crate::analysis::{Analyzer, Token};
-use crate::error::{ErrorKind, Result};
-use crate::mapping::{MappedField, Storage};
-use crate::search::matching::{self, BoxedPlan};
+use super::resolver::{Field, Resolver};
+use super::syntax::{Loose, Scalar};
+use super::text::{Form, Operator, TextSearch, ZeroTerms};
+use crate::error::{Error, Result};
+use crate::search::criterion::{Criterion, Rewrite};
 
-#[derive(Debug, Deserialize)]
+/// Some or all of the terms, in any order.
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct MatchQuery {
-    query: Scalar,
+    pub query: Scalar,
+    analyzer: Option<String>,
     #[serde(default)]
     operator: Loose<Operator>,
     minimum_should_match: Option<Loose<MinimumShouldMatch>>,
-    analyzer: Option<AnalyzerName>,
     #[serde(default)]
-    zero_terms_query: Loose<ZeroTerms>,
-    /// A value that doesn't fit the field's type matches nothing, and is no error.
+    pub zero_terms_query: Loose<ZeroTerms>,
+    pub lenient: Option<Loose<bool>>,
+    pub fuzziness: Option<Fuzziness>,
     #[serde(default)]
-    lenient: Loose<bool>,
+    prefix_length: Loose<usize>,
     #[serde(default)]
-    boost: Boost,
-    // Clients always send these, which only matter with fuzziness or synonyms.
-    #[serde(default, rename = "prefix_length")]
-    _prefix_length: IgnoredAny,
-    #[serde(default, rename = "max_expansions")]
-    _max_expansions: IgnoredAny,
-    #[serde(default, rename = "fuzzy_transpositions")]
-    _fuzzy_transpositions: IgnoredAny,
-    #[serde(default, rename = "auto_generate_synonyms_phrase_query")]
-    _synonym_phrases: IgnoredAny,
-}
-
-impl FieldQuery for MatchQuery {
-    const NAME: &'static str = "match";
-    const SHORT_FOR: Option<&'static str> = Some("query");
+    max_expansions: MaxExpansions,
+    fuzzy_transpositions: Option<Loose<bool>>,
+    fuzzy_rewrite: Option<Loose<Rewrite>>,
+    auto_generate_synonyms_phrase_query: Option<Loose<bool>>,
 }
 
 impl MatchQuery {
-    pub fn plan(&self, field: &str, planner: &Planner, boost: f32) -> Result<BoxedPlan> {
-        let (field, boost) = (planner.field(field)?, self.boost.times(boost)?);
-        match self.plan_strictly(field, planner, boost) {
-            Err(error) if self.lenient.0 && error.kind() == ErrorKind::QueryShard => {
-                Ok(matching::nothing())
-            }
-            planned => planned,
-        }
-    }
-
-    fn plan_strictly(&self, field: Field<'_>, planner: &Planner, boost: f32) -> Result<BoxedPlan> {
-        let Some((field, tokens)) = analyse(planner, field, self.analyzer, &self.query)? else {
-            return exact_value(planner, field, &self.query, boost);
-        };
-        let asked =
-            |optional| self.minimum_should_match.as_ref().map_or(0, |rule| rule.0.of(optional));
-        let minimum = match (tokens.len(), self.operator.0) {
-            (0, _) => return Ok(self.zero_terms_query.0.plan(boost)),
-            (1, _) => 1,
-            (count, Operator::Or) => asked(count).max(1),
-            // No term is optional then, so none can meet a minimum.
-            (_, Operator::And) if asked(0) > 0 => return Ok(matching::nothing()),
-            (count, Operator::And) => count,
-        };
-        let terms =
-            tokens.iter().map(|token| matching::term(planner.shard, field, &token.text, boost));
-        Ok(matching::at_least(minimum, terms.collect::<Result<_>>()?))
+    pub fn search(&self, form: Form, resolver: &Resolver) -> Result<TextSearch<'_>> {
+        Ok(TextSearch {
+            form,
+            analyzer: resolver.analyzer(self.analyzer.as_deref())?,
+            operator: self.operator.0,
+            minimum_should_match: self.minimum_should_match.as_ref().map(|rule| &rule.0),
+            slop: 0,
+            fuzziness: self.fuzziness,
+            fuzzy: FuzzyOptions {
+                prefix_length: self.prefix_length,
+                max_expansions: self.max_expansions,
+                transpositions: self.fuzzy_transpositions,
+                rewrite: self.fuzzy_rewrite,
+            },
+            splits_synonyms: self.auto_generate_synonyms_phrase_query.is_some_and(|it| !it.0),
+            lenient: self.lenient.is_some_and(|lenient| lenient.0),
+        })
     }
 }
 
-/// `None` where the value is to be taken whole.
-pub(super) fn analyse<'a>(
-    planner: &Planner,
-    field: Field<'a>,
-    requested: Option<AnalyzerName>,
+impl FieldQuery for MatchQuery {
+    fn resolve<'a>(&self, field: &str, resolver: &Resolver<'a, '_>) -> Result<Criterion<'a>> {
+        let search = self.search(Form::Terms, resolver)?;
+        in_field(&search, resolver, field, &self.query, self.zero_terms_query.0)
+    }
+}
+
+/// A `match` whose last term is a prefix.
+#[derive(Deserialize)]
+pub(super) struct BoolPrefixQuery(MatchQuery);
+
+impl FieldQuery for BoolPrefixQuery {
+    fn resolve<'a>(&self, field: &str, resolver: &Resolver<'a, '_>) -> Result<Criterion<'a>> {
+        let search = self.0.search(Form::BoolPrefix, resolver)?;
+        in_field(&search, resolver, field, &self.0.query, self.0.zero_terms_query.0)
+    }
+}
+
+/// The terms in their order, give or take `slop` moves.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct PhraseQuery {
+    query: Scalar,
+    analyzer: Option<String>,
+    #[serde(default)]
+    slop: Loose<u32>,
+    #[serde(default)]
+    zero_terms_query: Loose<ZeroTerms>,
+    max_expansions: Option<MaxExpansions>,
+}
+
+impl PhraseQuery {
+    fn resolve_as<'a>(
+        &self,
+        form: Form,
+        field: &str,
+        resolver: &Resolver<'a, '_>,
+    ) -> Result<Criterion<'a>> {
+        let analyzer = resolver.analyzer(self.analyzer.as_deref())?;
+        let mut search = TextSearch { form, analyzer, slop: self.slop.0, ..TextSearch::default() };
+        search.fuzzy.max_expansions = self.max_expansions.unwrap_or_default();
+        in_field(&search, resolver, field, &self.query, self.zero_terms_query.0)
+    }
+}
+
+impl FieldQuery for PhraseQuery {
+    fn resolve<'a>(&self, field: &str, resolver: &Resolver<'a, '_>) -> Result<Criterion<'a>> {
+        if self.max_expansions.is_some() {
+            return Err(Error::illegal_argument(
+                "[match_phrase] query does not support [max_expansions]",
+            ));
+        }
+        self.resolve_as(Form::Phrase, field, resolver)
+    }
+}
+
+/// A phrase whose last term is a prefix.
+#[derive(Deserialize)]
+pub(super) struct PhrasePrefixQuery(PhraseQuery);
+
+impl FieldQuery for PhrasePrefixQuery {
+    fn resolve<'a>(&self, field: &str, resolver: &Resolver<'a, '_>) -> Result<Criterion<'a>> {
+        self.0.resolve_as(Form::PhrasePrefix, field, resolver)
+    }
+}
+
+fn in_field<'a>(
+    search: &TextSearch,
+    resolver: &Resolver<'a, '_>,
+    name: &str,
     text: &Scalar,
-) -> Result<Option<(&'a MappedField, Vec<Token>)>> {
-    let Field::Mapped(field) = field else {
-        return Ok(None);
+    zero_terms: ZeroTerms,
+) -> Result<Criterion<'a>> {
+    let found = match resolver.field(name)? {
+        Field::Unmapped => Some(Criterion::Nothing),
+        field => search.in_each(resolver, &[(field, 1.0)], &text.0, 0.0)?,
     };
-    let analyzer = match (field.storage(), requested) {
-        (Storage::Text | Storage::Keyword, Some(AnalyzerName::Standard)) => {
-            Some(Analyzer::Standard)
-        }
-        _ => field.analyzer(),
-    };
-    let Some(analyzer) = analyzer else {
-        return Ok(None);
-    };
-    field.require_searchable()?;
-    let tokens = analyzer.tokens(&text.text());
-    planner.spend_clauses(tokens.len().saturating_sub(1))?;
-    Ok(Some((field, tokens)))
-}
-
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum AnalyzerName {
-    Standard,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-enum Operator {
-    #[default]
-    Or,
-    And,
-}
-
-impl FromStr for Operator {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Operator, Self::Err> {
-        match text.to_ascii_lowercase().as_str() {
-            "or" => Ok(Operator::Or),
-            "and" => Ok(Operator::And),
-            _ => Err("[operator] is [or] or [and]"),
-        }
-    }
-}
-
-/// What a text without terms matches.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) enum ZeroTerms {
-    #[default]
-    None,
-    All,
-}
-
-impl ZeroTerms {
-    pub fn plan(self, boost: f32) -> BoxedPlan {
-        match self {
-            ZeroTerms::None => matching::nothing(),
-            ZeroTerms::All => matching::constant_score(matching::everything(), boost),
-        }
-    }
-}
-
-impl FromStr for ZeroTerms {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<ZeroTerms, Self::Err> {
-        match text.to_ascii_lowercase().as_str() {
-            "none" => Ok(ZeroTerms::None),
-            "all" => Ok(ZeroTerms::All),
-            _ => Err("[zero_terms_query] is [none] or [all]"),
-        }
-    }
+    Ok(found.unwrap_or_else(|| zero_terms.criterion()))
 }

@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use crate::search::criterion::Criterion;
+
 /// Each share applies above its number of clauses. Up to the first number, all clauses must match.
 #[derive(Debug)]
 pub(super) struct MinimumShouldMatch(Vec<(i64, Share)>);
@@ -14,6 +16,15 @@ enum Share {
 }
 
 impl MinimumShouldMatch {
+    /// Only a combination of clauses is changed.
+    pub fn apply(&self, criterion: &mut Criterion) {
+        match criterion {
+            Criterion::Bool(bool) => bool.minimum_should_match = self.of(bool.should.len()),
+            Criterion::Boosted(inner, _) => self.apply(inner),
+            _ => {}
+        }
+    }
+
     /// It may be more than there are, and then nothing matches.
     pub fn of(&self, clauses: usize) -> usize {
         let clauses = clauses as i64;

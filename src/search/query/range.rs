@@ -5,24 +5,25 @@ use std::ops::Bound;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::planner::{Field, Planner};
-use super::syntax::{Boost, FieldQuery, Loose};
-use crate::error::{Error, Result};
-use crate::mapping::RangeRequest;
-use crate::search::matching::{self, BoxedPlan};
+use super::FieldQuery;
+use super::resolver::{Field, Resolver, unfit};
+use super::syntax::Loose;
+use crate::error::Result;
+use crate::mapping::{RangeRequest, Relation};
+use crate::search::criterion::Criterion;
 
 /// Several keys set the same bound, and the last one counts. So they are read in order.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(try_from = "Map<String, Value>")]
 pub(super) struct RangeQuery {
     lower: Limit,
     upper: Limit,
     format: Option<String>,
     time_zone: Option<String>,
-    boost: Boost,
+    relation: Relation,
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 struct Limit {
     /// Null for no limit.
     value: Value,
@@ -30,14 +31,14 @@ struct Limit {
 }
 
 impl Limit {
-    fn bound(&self) -> Bound<&Value> {
-        if self.is_excluded { Bound::Excluded(&self.value) } else { Bound::Included(&self.value) }
+    fn bound(&self, field: Field, resolver: &Resolver) -> Result<Bound<Value>> {
+        let value = match &self.value {
+            Value::Null => return Ok(Bound::Unbounded),
+            Value::String(text) => resolver.as_indexed(field, text)?.into(),
+            other => other.clone(),
+        };
+        Ok(if self.is_excluded { Bound::Excluded(value) } else { Bound::Included(value) })
     }
-}
-
-impl FieldQuery for RangeQuery {
-    const NAME: &'static str = "range";
-    const SHORT_FOR: Option<&'static str> = None;
 }
 
 impl TryFrom<Map<String, Value>> for RangeQuery {
@@ -55,9 +56,7 @@ impl TryFrom<Map<String, Value>> for RangeQuery {
                 "include_upper" => range.upper.is_excluded = !Loose::<bool>::deserialize(value)?.0,
                 "format" => range.format = Option::deserialize(value)?,
                 "time_zone" => range.time_zone = Option::deserialize(value)?,
-                "boost" => range.boost = Boost::deserialize(value)?,
-                // It only matters to fields that hold ranges.
-                "relation" => {}
+                "relation" => range.relation = Option::deserialize(value)?.unwrap_or_default(),
                 _ => return Err(serde::de::Error::custom(format!("it does not support [{key}]"))),
             }
         }
@@ -65,27 +64,44 @@ impl TryFrom<Map<String, Value>> for RangeQuery {
     }
 }
 
-impl RangeQuery {
-    pub fn plan(&self, name: &str, planner: &Planner, boost: f32) -> Result<BoxedPlan> {
-        let field = match planner.field(name)? {
-            Field::Mapped(field) => field,
-            Field::Unmapped => return Ok(matching::nothing()),
-            Field::Id | Field::Index | Field::Routing => {
-                return Err(Error::unsupported(format!("a [range] query on [{name}]")));
-            }
+impl FieldQuery for RangeQuery {
+    fn resolve<'a>(&self, field: &str, resolver: &Resolver<'a, '_>) -> Result<Criterion<'a>> {
+        let field = resolver.field(field)?;
+        let (lower, upper) =
+            (self.lower.bound(field, resolver)?, self.upper.bound(field, resolver)?);
+        let request = RangeRequest {
+            lower: lower.as_ref(),
+            upper: upper.as_ref(),
+            format: self.format.as_deref(),
+            time_zone: self.time_zone.as_deref(),
+            relation: self.relation,
         };
-        let filter = if self.lower.value.is_null() && self.upper.value.is_null() {
-            field.require_searchable()?;
-            matching::has_value(planner.shard, field)?
-        } else {
-            let request = RangeRequest {
-                lower: self.lower.bound(),
-                upper: self.upper.bound(),
-                format: self.format.as_deref(),
-                time_zone: self.time_zone.as_deref(),
-            };
-            planner.any_of(field, vec![field.range(&request, planner.now)?])?
-        };
-        Ok(matching::constant_score(filter, self.boost.times(boost)?))
+        between(resolver, field, &request)
     }
+}
+
+pub(super) fn between<'a>(
+    resolver: &Resolver<'a, '_>,
+    field: Field<'a>,
+    request: &RangeRequest,
+) -> Result<Criterion<'a>> {
+    let field = match field {
+        Field::Mapped(field) => field,
+        Field::Unmapped => return Ok(Criterion::Nothing),
+        Field::Id | Field::Index | Field::Routing => {
+            return Err(unfit(
+                "[range] queries do not work on [_id], [_index] and [_routing]".into(),
+            ));
+        }
+    };
+    field.require_searchable()?;
+    let criterion = if (request.lower, request.upper) == (Bound::Unbounded, Bound::Unbounded) {
+        Criterion::Exists(field)
+    } else {
+        if field.has_plain_terms() {
+            resolver.allow_expensive("[range] queries on [text] or [keyword] fields", "")?;
+        }
+        Criterion::Values(field, vec![field.range(request, &resolver.job.now)?])
+    };
+    resolver.spend_clauses(1).map(|()| criterion)
 }

@@ -4,21 +4,27 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::str::FromStr;
 
-use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqAccessDeserializer};
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, DeserializeOwned, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use crate::error::{Error, Result};
+use super::{FieldQuery, QueryType, Resolver};
+use crate::error::Result;
+use crate::search::criterion::Criterion;
 
 /// A string, number or boolean, which gets its meaning from a field's type.
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "Value")]
-pub(super) struct Scalar(pub Value);
+pub(crate) struct Scalar(pub Value);
 
 impl Scalar {
     pub fn text(&self) -> String {
-        self.0.as_str().map_or_else(|| self.0.to_string(), str::to_owned)
+        Scalar::text_of(&self.0)
+    }
+
+    pub(super) fn text_of(value: &Value) -> String {
+        value.as_str().map_or_else(|| value.to_string(), str::to_owned)
     }
 }
 
@@ -49,20 +55,7 @@ impl<'de, T: FromStr<Err: fmt::Display>> Deserialize<'de> for Loose<T> {
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(try_from = "Loose<f32>")]
-pub(super) struct Boost(f32);
-
-impl Boost {
-    /// Leaves room to multiply by a term's weight and to add up the clauses.
-    const LARGEST: f32 = 1e30;
-
-    pub fn times(self, outer: f32) -> Result<f32> {
-        let product = self.0 * outer;
-        if product > Boost::LARGEST {
-            return Err(Error::illegal_argument("the [boost] values multiply to more than 1e30"));
-        }
-        Ok(product)
-    }
-}
+pub(super) struct Boost(pub f32);
 
 impl Default for Boost {
     fn default() -> Boost {
@@ -79,57 +72,113 @@ impl TryFrom<Loose<f32>> for Boost {
     }
 }
 
-/// A query that has the form `{"field": {options}}`.
-pub(super) trait FieldQuery: DeserializeOwned {
-    const NAME: &'static str;
-    /// The option that `{"field": value}` is short for.
-    const SHORT_FOR: Option<&'static str>;
-}
+/// The share with which scores other than the best count.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(try_from = "Loose<f32>")]
+pub(super) struct TieBreaker(pub f32);
 
-#[derive(Debug)]
-pub(super) struct OnField<T> {
-    pub field: String,
-    pub query: T,
-}
+impl TryFrom<Loose<f32>> for TieBreaker {
+    type Error = &'static str;
 
-impl<'de, T: FieldQuery> Deserialize<'de> for OnField<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<OnField<T>, D::Error> {
-        deserializer.deserialize_map(OnFieldVisitor(PhantomData))
+    fn try_from(Loose(share): Loose<f32>) -> Result<TieBreaker, Self::Error> {
+        let is_valid = (0.0..=1.0).contains(&share);
+        is_valid.then_some(TieBreaker(share)).ok_or("a [tie_breaker] must be from 0 to 1")
     }
 }
 
-struct OnFieldVisitor<T>(PhantomData<T>);
+/// What stands behind the name of a query's type. Reading it sets aside what every type takes.
+pub(super) struct Body<'a> {
+    type_name: &'a str,
+    json: Value,
+    pub boost: Boost,
+    pub query_name: Option<String>,
+}
 
-impl<'de, T: FieldQuery> Visitor<'de> for OnFieldVisitor<T> {
-    type Value = OnField<T>;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "an object with the field of the [{}] query as its key", T::NAME)
+impl<'a> Body<'a> {
+    pub fn new(type_name: &'a str, json: Value) -> Body<'a> {
+        Body { type_name, json, boost: Boost::default(), query_name: None }
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<OnField<T>, A::Error> {
-        let refuse = |why: &str| de::Error::custom(format!("[{}] query {why}", T::NAME));
-        let entry = map.next_entry::<String, Value>()?.filter(|(field, _)| !field.is_empty());
-        let (field, body) = entry.ok_or_else(|| refuse("needs the name of a field"))?;
-        if let Some(other) = map.next_key::<String>()? {
-            return Err(refuse(&format!(
-                "doesn't support multiple fields, found [{field}] and [{other}]"
-            )));
-        }
-        let query = match (body, T::SHORT_FOR) {
-            (options @ Value::Object(_), _) => T::deserialize(options),
-            (value, Some(option)) => {
-                T::deserialize(MapDeserializer::new([(option, value)].into_iter()))
-            }
-            (_, None) => return Err(refuse(&format!("needs an object for [{field}]"))),
+    pub fn read<T: QueryType + DeserializeOwned + 'static>(
+        &mut self,
+    ) -> Result<Box<dyn QueryType>, String> {
+        let query = self.options().and_then(|it| T::deserialize(it).map_err(|why| why.to_string()));
+        Ok(Box::new(query.map_err(|why| format!("[{}] query: {why}", self.type_name))?))
+    }
+
+    /// For the form `{"field": {options}}`. `short_for` is the option that `{"field": value}` sets.
+    pub fn read_on_field<T: FieldQuery + DeserializeOwned + 'static>(
+        &mut self,
+        short_for: Option<&str>,
+    ) -> Result<Box<dyn QueryType>, String> {
+        let field = self
+            .enter_field(short_for)
+            .map_err(|why| format!("[{}] query {why}", self.type_name))?;
+        let query = self.options().and_then(|it| T::deserialize(it).map_err(|why| why.to_string()));
+        let query =
+            query.map_err(|why| format!("[{}] query on [{field}]: {why}", self.type_name))?;
+        Ok(Box::new(OnField { field, query: Box::new(query) }))
+    }
+
+    fn enter_field(&mut self, short_for: Option<&str>) -> Result<String, String> {
+        let Value::Object(entries) = self.json.take() else {
+            return Err("needs an object with a field as its key".to_owned());
         };
-        let query = query.map_err(|why| refuse(&format!("on [{field}]: {why}")))?;
-        Ok(OnField { field, query })
+        let (field, inner) = only_field(entries)?;
+        self.json = match short_for {
+            Some(option) if !inner.is_object() => Value::from_iter([(option, inner)]),
+            _ => inner,
+        };
+        Ok(field)
+    }
+
+    fn options(&mut self) -> Result<Value, String> {
+        let Value::Object(mut options) = self.json.take() else {
+            return Err("expected an object".to_owned());
+        };
+        // In `terms` and the geo queries, a field may have that name.
+        if !options.get("boost").is_some_and(|boost| boost.is_array() || boost.is_object()) {
+            self.boost = take(&mut options, "boost")?.unwrap_or_default();
+        }
+        self.query_name = take(&mut options, "_name")?.as_ref().map(Scalar::text);
+        Ok(Value::Object(options))
+    }
+}
+
+struct OnField {
+    field: String,
+    query: Box<dyn FieldQuery>,
+}
+
+impl QueryType for OnField {
+    fn resolve<'a>(&'a self, resolver: &Resolver<'a, '_>) -> Result<Criterion<'a>> {
+        self.query.resolve(&self.field, resolver)
+    }
+}
+
+/// Takes one option out of an object whose other keys are not fixed.
+pub(super) fn take<T: DeserializeOwned>(
+    options: &mut Map<String, Value>,
+    name: &str,
+) -> Result<Option<T>, String> {
+    let value = options.shift_remove(name);
+    value.map(T::deserialize).transpose().map_err(|why| format!("[{name}]: {why}"))
+}
+
+/// The one entry that is left, whose key is the name of a field.
+pub(super) fn only_field(entries: Map<String, Value>) -> Result<(String, Value), String> {
+    let mut entries = entries.into_iter();
+    match (entries.next(), entries.next()) {
+        (Some(only), None) if !only.0.is_empty() => Ok(only),
+        (Some((one, _)), Some((other, _))) => {
+            Err(format!("doesn't support multiple fields, found [{one}] and [{other}]"))
+        }
+        _ => Err("needs the name of a field".to_owned()),
     }
 }
 
 /// Reads an array of objects, or one object that stands for an array of itself.
-pub(super) fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+pub(crate) fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer: D,
 ) -> Result<Vec<T>, D::Error> {
     struct OneOrMany<T>(PhantomData<T>);

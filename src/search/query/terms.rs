@@ -1,63 +1,98 @@
-//! `terms`: the documents that hold any of several exact values.
+//! `terms` and `ids`: the documents that hold any of several exact values.
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::Planner;
-use super::syntax::{Boost, Scalar};
+use super::QueryType;
+use super::resolver::{Field, Resolver};
+use super::syntax::{Scalar, only_field};
 use crate::error::{Error, Result};
-use crate::search::matching::{self, BoxedPlan};
+use crate::search::criterion::Criterion;
 
-/// Unlike other queries, it has its `boost` beside the field.
-#[derive(Debug, Deserialize)]
+#[derive(Deserialize)]
 #[serde(try_from = "Map<String, Value>")]
 pub(super) struct TermsQuery {
     field: String,
-    values: Vec<Scalar>,
-    boost: Boost,
+    source: Source,
+}
+
+enum Source {
+    Listed(Scalars),
+    /// In a document, which the coordinator has fetched.
+    Lookup(Lookup),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Lookup {
+    index: String,
+    id: Scalar,
+    path: String,
+    routing: Option<Scalar>,
+}
+
+/// An array of them, or one.
+#[derive(Default, Deserialize)]
+#[serde(try_from = "Value")]
+struct Scalars(Vec<Value>);
+
+impl TryFrom<Value> for Scalars {
+    type Error = &'static str;
+
+    fn try_from(json: Value) -> Result<Scalars, Self::Error> {
+        let values = match json {
+            Value::Array(values) => values,
+            one => vec![one],
+        };
+        let checked = values.into_iter().map(|value| Scalar::try_from(value).map(|it| it.0));
+        checked.collect::<Result<_, _>>().map(Scalars)
+    }
 }
 
 impl TryFrom<Map<String, Value>> for TermsQuery {
     type Error = String;
 
     fn try_from(entries: Map<String, Value>) -> Result<TermsQuery, String> {
-        let (mut lists, mut boost) = (Vec::new(), Boost::default());
-        for (key, value) in entries {
-            match value {
-                Value::Array(values) => lists.push((key, values)),
-                Value::Object(_) => {
-                    return Err(format!(
-                        "Keelson does not support a [terms] lookup, as on [{key}]"
-                    ));
-                }
-                value if key == "boost" => {
-                    boost = Boost::deserialize(value).map_err(|why| why.to_string())?
-                }
-                _ => {
-                    return Err(format!(
-                        "[terms] query does not support [{key}], unless it is an array"
-                    ));
-                }
-            }
-        }
-        let Ok([(field, values)]) = <[_; 1]>::try_from(lists) else {
-            return Err("[terms] query needs exactly one field".to_owned());
+        let (field, values) = only_field(entries)?;
+        let source = match values {
+            Value::Array(_) => Scalars::try_from(values).map(Source::Listed).map_err(str::to_owned),
+            Value::Object(_) => Lookup::deserialize(values)
+                .map(Source::Lookup)
+                .map_err(|why| format!("a lookup: {why}")),
+            _ => Err("expected an array of values, or a lookup".to_owned()),
         };
-        let values: Result<_, _> = values.into_iter().map(Scalar::try_from).collect();
-        let values = values.map_err(|why| format!("[terms] query on [{field}]: {why}"))?;
-        Ok(TermsQuery { field, values, boost })
+        Ok(TermsQuery { source: source.map_err(|why| format!("on [{field}]: {why}"))?, field })
     }
 }
 
-impl TermsQuery {
-    pub fn plan(&self, planner: &Planner, boost: f32) -> Result<BoxedPlan> {
-        let (count, limit) = (self.values.len(), planner.shard.config.settings.max_terms_count);
+impl QueryType for TermsQuery {
+    fn resolve<'a>(&'a self, resolver: &Resolver<'a, '_>) -> Result<Criterion<'a>> {
+        let values = match &self.source {
+            Source::Listed(values) => &values.0[..],
+            Source::Lookup(Lookup { index, id, path, routing }) => {
+                let routing = routing.as_ref().map(Scalar::text);
+                resolver.job.looked_up(index, &id.text(), path, routing.as_deref())?
+            }
+        };
+        let (count, limit) = (values.len(), resolver.job.settings().max_terms_count);
         if count > limit {
             return Err(Error::illegal_argument(format!(
                 "the [terms] query has [{count}] values, and [index.max_terms_count] allows [{limit}]"
             )));
         }
-        let filter = planner.any_value(planner.field(&self.field)?, &self.values)?;
-        Ok(matching::constant_score(filter, self.boost.times(boost)?))
+        resolver.any_value(resolver.field(&self.field)?, values)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct IdsQuery {
+    #[serde(default)]
+    values: Scalars,
+}
+
+impl QueryType for IdsQuery {
+    fn resolve<'a>(&'a self, resolver: &Resolver<'a, '_>) -> Result<Criterion<'a>> {
+        resolver.any_value(Field::Id, &self.values.0)
     }
 }

@@ -83,11 +83,13 @@ impl KeyReader for ScoreReader<'_> {
 pub(super) struct DocReader<'a> {
     pub key: &'a SortKey,
     pub segment: &'a SegmentView,
+    /// Added to each document's number.
+    pub base: u64,
 }
 
 impl DocReader<'_> {
     fn rising_word(&self, doc: DocId) -> u64 {
-        i64_to_u64(self.segment.number_of(doc) as i64)
+        i64_to_u64((self.base + self.segment.number_of(doc)) as i64)
     }
 }
 
@@ -116,18 +118,18 @@ impl KeyReader for DocReader<'_> {
 pub(super) struct AddressReader<'a> {
     key: &'a SortKey,
     column: Option<ColumnReader<'a, Ipv6Addr>>,
-    missing: &'a SortValue,
+    missing: SortValue,
 }
 
 const PRESENT: u64 = 1;
 
 impl<'a> AddressReader<'a> {
-    pub fn new(key: &'a ShardKey<'a>, segment: &'a SegmentView) -> Result<AddressReader<'a>> {
+    pub fn new(key: &ShardKey<'a>, segment: &'a SegmentView) -> Result<AddressReader<'a>> {
         let column = key.field.map(|field| segment.addresses(field.id)).transpose()?.flatten();
         Ok(AddressReader {
             key: key.key,
-            column: column.map(|column| ColumnReader::new(column)),
-            missing: &key.missing,
+            column: column.map(|column| key.column_reader(segment, column)),
+            missing: key.missing.clone(),
         })
     }
 }
@@ -147,7 +149,7 @@ impl KeyReader for AddressReader<'_> {
 
     fn read(&mut self, part: usize, docs: &[DocId], _scores: &Scores, words: &mut Vec<u64>) {
         let key = self.key;
-        let missing = address_words(key, self.missing)[part];
+        let missing = address_words(key, &self.missing)[part];
         ColumnReader::read_reduced(self.column.as_mut(), docs, missing, words, |addresses| {
             address_words(key, &SortValue::Address(key.pick(addresses)))[part]
         });

@@ -18,16 +18,21 @@ pub(super) struct KeywordReader<'a> {
     key: &'a SortKey,
     column: Option<&'a BytesColumn>,
     reader: Option<ColumnReader<'a, u64>>,
-    missing: &'a SortValue,
+    missing: SortValue,
     missing_word: u64,
 }
 
 impl<'a> KeywordReader<'a> {
-    pub fn new(key: &'a ShardKey<'a>, segment: &'a SegmentView) -> Result<KeywordReader<'a>> {
+    pub fn new(key: &ShardKey<'a>, segment: &'a SegmentView) -> Result<KeywordReader<'a>> {
         let column = key.field.map(|field| segment.keywords(field.id)).transpose()?.flatten();
-        let reader = column.map(|column| ColumnReader::new(column.ords()));
-        let mut keyword =
-            KeywordReader { key: key.key, column, reader, missing: &key.missing, missing_word: 0 };
+        let reader = column.map(|column| key.column_reader(segment, column.ords()));
+        let mut keyword = KeywordReader {
+            key: key.key,
+            column,
+            reader,
+            missing: key.missing.clone(),
+            missing_word: 0,
+        };
         keyword.missing_word = keyword.word(&key.missing)?;
         Ok(keyword)
     }
@@ -44,7 +49,7 @@ impl<'a> KeywordReader<'a> {
             },
         };
         let middle = next * SPREAD + SPREAD / 2;
-        Ok(self.key.direct(middle.saturating_add_signed(value.compare(self.missing) as i64)))
+        Ok(self.key.direct(middle.saturating_add_signed(value.compare(&self.missing) as i64)))
     }
 
     fn ordinal(&self, word: u64) -> Option<u64> {

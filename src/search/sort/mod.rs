@@ -5,8 +5,10 @@
 //! compares integers. The survivors' words become typed [`SortValue`]s, which mean the same on
 //! every shard, and the coordinator merges those. Ties go to the lower shard, then the older document.
 
+mod distance;
 mod key_reader;
 mod keyword;
+mod nested;
 mod number;
 mod ranked;
 mod shard_key;
@@ -16,24 +18,29 @@ mod value;
 
 use std::cmp::Ordering;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde_json::Value;
 
+use self::distance::Distance;
 pub(super) use self::key_reader::KeyReader;
+use self::nested::NestedSort;
 pub(crate) use self::ranked::{Position, Ranked};
 pub(super) use self::shard_key::ShardKey;
 pub(super) use self::top::Top;
-use self::value::SortType;
-pub(crate) use self::value::{Literal, SortValue};
+use self::value::NumberKind;
+pub(crate) use self::value::{Literal, SortType, SortValue};
+use super::Job;
+use super::view::Level;
 use crate::error::{Error, Result};
-use crate::mapping::{DateFormat, Mapping};
+use crate::mapping::{DateFormat, Mapping, Resolution};
 
 /// Never without a key. The default is by relevance.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Deserialize)]
+#[serde(try_from = "Value")]
 pub(crate) struct Sort {
-    pub(super) keys: Vec<SortKey>,
+    keys: Vec<SortKey>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct SortKey {
     target: Target,
     descending: bool,
@@ -42,20 +49,23 @@ pub(super) struct SortKey {
     /// For an index that doesn't map the field.
     unmapped_type: Option<SortType>,
     /// Every index is sorted as if the field had this type.
-    common_type: Option<SortType>,
+    numeric_type: Option<NumberKind>,
+    nested: Option<NestedSort>,
     /// How to print a date.
     format: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 enum Target {
     Score,
     Doc,
+    /// The shard's place in a point in time, and then the document's in the shard.
+    ShardDoc,
     Field(String),
+    Distance(Distance),
 }
 
 /// Where a document without a value goes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(PartialEq)]
 enum Missing {
     First,
     Last,
@@ -63,7 +73,7 @@ enum Missing {
 }
 
 /// Which one value stands for a document that has several.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq)]
 enum Mode {
     Min,
     Max,
@@ -85,29 +95,56 @@ impl Sort {
     }
 
     pub(super) fn uses_scores(&self) -> bool {
-        self.keys.iter().any(|key| key.target == Target::Score)
+        self.keys.iter().any(|key| matches!(key.target, Target::Score))
     }
 
     pub fn key_count(&self) -> usize {
         self.keys.len()
     }
 
-    /// Settles on one type for each field, where the searched indices map it in different ways.
-    pub fn reconcile<'a>(
-        &mut self,
-        mappings: impl Iterator<Item = &'a Mapping> + Clone,
-    ) -> Result<()> {
-        for key in &mut self.keys {
+    pub(super) fn by_field(name: &str) -> Sort {
+        Sort { keys: vec![SortKey::new(Target::Field(name.to_owned()))] }
+    }
+
+    pub(super) fn is_only_by(&self, field: &str) -> bool {
+        matches!(&self.keys[..], [SortKey { target: Target::Field(name), .. }] if name == field)
+    }
+
+    pub fn uses_shard_doc(&self) -> bool {
+        self.keys.iter().any(|key| matches!(key.target, Target::ShardDoc))
+    }
+
+    /// One type for each field, even where the searched indices map it in different ways.
+    pub fn shared_types(&self, mappings: &[&Mapping]) -> Result<Vec<Option<SortType>>> {
+        let mut types = vec![None; self.keys.len()];
+        for (key, shared) in self.keys.iter().zip(&mut types) {
             let Target::Field(name) = &key.target else { continue };
-            let mapped = |mapping: &Mapping| {
-                mapping.field(name).map(|field| SortType::of(field.field_type()))
-            };
-            for own in mappings.clone().filter_map(|mapping| mapped(mapping).or(key.unmapped_type))
-            {
-                key.common_type = Some(own.shared_with(key.common_type, name)?);
+            for mapping in mappings {
+                if let Some(own) = key.type_in(mapping, name)? {
+                    *shared = Some(own.shared_with(*shared, name)?);
+                }
             }
         }
-        Ok(())
+        Ok(types)
+    }
+
+    /// For rows at `level`. `shared_types` may be empty.
+    pub(super) fn on_shard<'a>(
+        &'a self,
+        job: &Job<'a>,
+        level: Level,
+        shared_types: &[Option<SortType>],
+    ) -> Result<Vec<ShardKey<'a>>> {
+        let shared_types = shared_types.iter().copied().chain(std::iter::repeat(None));
+        let keys = self.keys.iter().zip(shared_types);
+        keys.map(|(key, shared)| ShardKey::new(key, job, level, shared)).collect()
+    }
+
+    /// Less is the one that comes first.
+    pub(super) fn compare(&self, left: &[SortValue], right: &[SortValue]) -> Ordering {
+        let pairs = self.keys.iter().zip(left.iter().zip(right));
+        let mut orders = pairs.map(|(key, (left, right))| key.compare(left, right));
+        orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
     }
 
     /// Prints the dates among a hit's sort values, where their keys ask for that.
@@ -119,11 +156,15 @@ impl Sort {
             self.keys.iter().map(|key| key.format.as_deref().map(DateFormat::new).transpose());
         let formats = formats.collect::<Result<Vec<_>>>()?;
         for (value, format) in hits.flat_map(|values| values.iter_mut().zip(&formats)) {
+            let (stored, resolution) = match *value {
+                SortValue::Integer(millis) => (millis, Resolution::Millis),
+                SortValue::Nanos(nanos) => (nanos, Resolution::Nanos),
+                _ => continue,
+            };
             // The ends of the range stand for no value, and stay numbers for `search_after`.
-            if let (&mut SortValue::Integer(millis), Some(format)) = (&mut *value, format)
-                && !matches!(millis, i64::MIN | i64::MAX)
+            if let Some(format) = format.as_ref().filter(|_| !matches!(stored, i64::MIN | i64::MAX))
             {
-                *value = SortValue::Text(format.print(millis).into());
+                *value = SortValue::Text(format.print_stored(stored, resolution).into());
             }
         }
         Ok(())
@@ -133,14 +174,27 @@ impl Sort {
 impl SortKey {
     fn new(target: Target) -> SortKey {
         SortKey {
-            descending: target == Target::Score,
+            descending: matches!(target, Target::Score),
             target,
             missing: Missing::Last,
             mode: None,
             unmapped_type: None,
-            common_type: None,
+            numeric_type: None,
+            nested: None,
             format: None,
         }
+    }
+
+    /// `None` if `mapping` lacks the field, and the key has no type for that case.
+    fn type_in(&self, mapping: &Mapping, name: &str) -> Result<Option<SortType>> {
+        let mapped = mapping.field(name).map(SortType::of).transpose()?;
+        let convert = |own: SortType| match (own, self.numeric_type) {
+            (SortType::Number(own), Some(asked)) if own.is_date() && asked.is_date() => {
+                Ok(SortType::Number(asked))
+            }
+            (own, asked) => own.shared_with(asked.map(SortType::Number), name),
+        };
+        mapped.or(self.unmapped_type).map(convert).transpose()
     }
 
     fn mode(&self) -> Mode {

@@ -1,20 +1,22 @@
-//! Sorting by a number, a date or a boolean.
+//! Sorting by a number, a date, a boolean or a distance.
 
 use std::ops::RangeInclusive;
 
 use tantivy::{DocId, f64_to_u64, i64_to_u64, u64_to_f64, u64_to_i64};
 
+use super::distance::Distance;
 use super::value::NumberKind;
-use super::{KeyReader, Mode, ShardKey, SortKey, SortValue};
+use super::{KeyReader, Mode, ShardKey, SortKey, SortValue, Target};
 use crate::engine::ZonedColumn;
 use crate::error::Result;
-use crate::mapping::{FieldType, NumberType};
+use crate::mapping::{FieldType, NumberType, Resolution};
 use crate::search::matching::{ColumnReader, Scores, Window};
 use crate::search::view::SegmentView;
 
 pub(super) struct NumberReader<'a> {
     scale: Scale<'a>,
-    column: Option<&'a ZonedColumn<i64>>,
+    /// The column, if its zones bound the key's words.
+    zoned: Option<&'a ZonedColumn<i64>>,
     reader: Option<ColumnReader<'a, i64>>,
     missing: u64,
 }
@@ -24,8 +26,50 @@ pub(super) struct NumberReader<'a> {
 struct Scale<'a> {
     key: &'a SortKey,
     kind: NumberKind,
-    /// The field's type, if it is not stored as a float but is sorted as one.
-    converted_from: Option<NumberType>,
+    conversion: Conversion<'a>,
+}
+
+/// From the type of a field to the type that it is sorted as.
+#[derive(Clone, Copy)]
+pub(super) enum Conversion<'a> {
+    /// Stored floats and unsigned numbers are laid out so that they need none either.
+    None,
+    ToFloat(NumberType),
+    ToNanos,
+    ToMillis,
+    ToDistance(&'a Distance),
+}
+
+impl<'a> ShardKey<'a> {
+    pub(super) fn conversion(&self, kind: NumberKind) -> Conversion<'a> {
+        use NumberType::{Double, Float, HalfFloat, Long};
+        if let Target::Distance(distance) = &self.key.target {
+            return Conversion::ToDistance(distance);
+        }
+        match (self.field.map(|field| field.field_type()), kind) {
+            (Some(FieldType::Date(_, Resolution::Millis)), NumberKind::Nanos) => {
+                Conversion::ToNanos
+            }
+            (Some(FieldType::Date(_, Resolution::Nanos)), NumberKind::Millis) => {
+                Conversion::ToMillis
+            }
+            (Some(FieldType::Number(HalfFloat | Float | Double)), _) => Conversion::None,
+            (Some(FieldType::Number(other)), NumberKind::Double) => Conversion::ToFloat(*other),
+            (_, NumberKind::Double) => Conversion::ToFloat(Long),
+            _ => Conversion::None,
+        }
+    }
+}
+
+impl Conversion<'_> {
+    #[inline]
+    pub fn to_integer(self, stored: i64) -> i64 {
+        match self {
+            Conversion::ToNanos => stored.saturating_mul(1_000_000),
+            Conversion::ToMillis => Resolution::Nanos.to_millis(stored),
+            _ => stored,
+        }
+    }
 }
 
 impl<'a> NumberReader<'a> {
@@ -35,30 +79,24 @@ impl<'a> NumberReader<'a> {
         segment: &'a SegmentView,
     ) -> Result<NumberReader<'a>> {
         let column = key.field.map(|field| segment.numbers(field.id)).transpose()?.flatten();
-        let converted_from = match key.field.map(|field| field.field_type()) {
-            _ if kind != NumberKind::Double => None,
-            Some(FieldType::Number(
-                NumberType::HalfFloat | NumberType::Float | NumberType::Double,
-            )) => None,
-            Some(FieldType::Number(other)) => Some(*other),
-            _ => Some(NumberType::Long),
-        };
+        let conversion = key.conversion(kind);
         Ok(NumberReader {
-            scale: Scale { key: key.key, kind, converted_from },
-            column,
-            reader: column.map(|column| ColumnReader::new(column)),
+            scale: Scale { key: key.key, kind, conversion },
+            zoned: column.filter(|_| key.has_zones()),
+            reader: column.map(|column| key.column_reader(segment, column)),
             missing: key.key.number_word(&key.missing),
         })
     }
 }
 
 impl Scale<'_> {
-    /// Stored floats and unsigned numbers are laid out so that this is their word too.
     #[inline]
     fn rising_word(self, stored: i64) -> u64 {
-        match self.converted_from {
-            None => i64_to_u64(stored),
-            Some(number_type) => f64_to_u64(number_type.to_f64(stored)),
+        match self.conversion {
+            Conversion::None => i64_to_u64(stored),
+            Conversion::ToFloat(number_type) => f64_to_u64(number_type.to_f64(stored)),
+            Conversion::ToDistance(distance) => f64_to_u64(distance.to(stored, self.key.mode())),
+            dates => i64_to_u64(dates.to_integer(stored)),
         }
     }
 
@@ -72,12 +110,14 @@ impl Scale<'_> {
 
     fn combine(self, values: &mut [i64]) -> u64 {
         let count = values.len();
+        let words = || values.iter().map(|&stored| self.rising_word(stored));
         match self.key.mode() {
-            Mode::Min | Mode::Max => self.rising_word(self.key.pick(values)),
+            Mode::Min => words().min().unwrap_or_default(),
+            Mode::Max => words().max().unwrap_or_default(),
             Mode::Sum => self.divided_sum(values, 1),
             Mode::Avg => self.divided_sum(values, count),
             Mode::Median => {
-                values.sort_unstable();
+                values.sort_unstable_by_key(|&stored| self.rising_word(stored));
                 let middle = &values[(count - 1) / 2..=count / 2];
                 self.divided_sum(middle, middle.len())
             }
@@ -89,7 +129,7 @@ impl Scale<'_> {
         let words = values.iter().map(|&stored| self.rising_word(stored));
         let rounded = |sum: i128| (2 * sum + divisor as i128).div_euclid(2 * divisor as i128);
         match self.kind {
-            NumberKind::Int | NumberKind::Long => {
+            NumberKind::Int | NumberKind::Long | NumberKind::Millis | NumberKind::Nanos => {
                 let quotient = rounded(words.map(|word| i128::from(u64_to_i64(word))).sum());
                 i64_to_u64(quotient.clamp(i64::MIN.into(), i64::MAX.into()) as i64)
             }
@@ -118,10 +158,11 @@ impl KeyReader for NumberReader<'_> {
 
     fn bounds(&self, window: Window) -> RangeInclusive<u64> {
         let Scale { key, .. } = self.scale;
-        if !matches!(key.mode(), Mode::Min | Mode::Max) {
+        let is_unbounded = self.zoned.is_none() && self.reader.is_some();
+        if is_unbounded || !matches!(key.mode(), Mode::Min | Mode::Max) {
             return 0..=u64::MAX;
         }
-        let Some(zone) = self.column.and_then(|column| column.zones()[window.number()]) else {
+        let Some(zone) = self.zoned.and_then(|column| column.zones()[window.number()]) else {
             return self.missing..=self.missing;
         };
         let present =

@@ -1,6 +1,7 @@
 //! A shard's best documents with their sort values, and the merging of several such lists.
 
 use std::cmp::Ordering;
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -16,6 +17,8 @@ pub(crate) struct Ranked {
     pub(super) docs: Vec<DocNumber>,
     /// Zero where the search needs no scores.
     pub(super) scores: Vec<f32>,
+    /// Each document's value in the field that the search collapses by, if it does.
+    pub(super) groups: Vec<SortValue>,
 }
 
 /// A place in a shard's order of hits.
@@ -37,6 +40,38 @@ struct Entry {
 impl Ranked {
     pub fn is_empty(&self) -> bool {
         self.docs.is_empty()
+    }
+
+    pub fn len(&self) -> usize {
+        self.docs.len()
+    }
+
+    pub(in crate::search) fn by_score(hits: &[(DocNumber, f32)]) -> Ranked {
+        let (docs, scores): (_, Vec<_>) = hits.iter().copied().unzip();
+        let columns = vec![scores.iter().copied().map(SortValue::Float).collect()];
+        Ranked { columns, docs, scores, groups: Vec::new() }
+    }
+
+    pub(in crate::search) fn scored_docs(&self) -> Vec<(DocNumber, f32)> {
+        self.docs.iter().copied().zip(self.scores.iter().copied()).collect()
+    }
+
+    pub(in crate::search) fn push_group(&mut self, best: Position, score: f32, group: SortValue) {
+        self.push(best, score);
+        self.groups.push(group);
+    }
+
+    fn push(&mut self, Position { values, doc }: Position, score: f32) {
+        self.columns.resize_with(values.len(), Vec::new);
+        self.columns.iter_mut().zip(values).for_each(|(column, value)| column.push(value));
+        self.docs.push(doc);
+        self.scores.push(score);
+    }
+
+    /// Adds a copy of a row of `other`.
+    pub fn push_row(&mut self, other: &Ranked, row: usize) {
+        self.push(other.position(row), other.scores[row]);
+        self.groups.extend(other.groups.get(row).cloned());
     }
 
     pub fn position(&self, row: usize) -> Position {
@@ -77,6 +112,12 @@ impl Ranked {
                 .then_with(|| compare_in_full(lists, sort, left, right))
         };
 
+        if lists.iter().any(|list| !list.groups.is_empty()) {
+            entries.sort_unstable_by(compare);
+            let mut seen = BTreeSet::new();
+            entries
+                .retain(|it| seen.insert(Group(&lists[it.list as usize].groups[it.row as usize])));
+        }
         if ranks.end < entries.len() {
             entries.select_nth_unstable_by(ranks.end, compare);
             entries.truncate(ranks.end);
@@ -99,14 +140,26 @@ impl Ranked {
             Err(lists) => lists,
         };
         let best = Ranked::page(&lists.iter().collect::<Vec<_>>(), sort, 0..limit);
-        let best = || best.iter().map(|&(list, row)| (&lists[list], row));
-        let column =
-            |key: usize| best().map(|(list, row)| list.columns[key][row].clone()).collect();
-        Ranked {
-            columns: (0..sort.keys.len()).map(column).collect(),
-            docs: best().map(|(list, row)| list.docs[row]).collect(),
-            scores: best().map(|(list, row)| list.scores[row]).collect(),
-        }
+        let mut merged = Ranked::default();
+        best.into_iter().for_each(|(list, row)| merged.push_row(&lists[list], row));
+        merged
+    }
+}
+
+#[derive(PartialEq)]
+struct Group<'a>(&'a SortValue);
+
+impl Eq for Group<'_> {}
+
+impl Ord for Group<'_> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.0.compare(other.0)
+    }
+}
+
+impl PartialOrd for Group<'_> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 

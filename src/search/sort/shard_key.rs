@@ -1,42 +1,61 @@
 //! A key of the sort, checked against one shard's mapping.
 
+use std::fmt::Debug;
 use std::ops::Bound;
 
 use serde_json::Value;
+use tantivy::columnar::Column;
 
 use super::key_reader::{AddressReader, DocReader, KeyReader, ScoreReader};
 use super::keyword::KeywordReader;
+use super::nested::Joins;
 use super::number::NumberReader;
 use super::value::{NumberKind, SortType};
 use super::{Literal, Missing, Mode, SortKey, SortValue, Target};
 use crate::error::{Error, ErrorKind, Result};
-use crate::mapping::{FieldType, MappedField, Matching, RangeRequest};
-use crate::search::view::{SegmentView, ShardView};
+use crate::mapping::{FieldType, MappedField, Matching, Now, RangeRequest, Relation};
+use crate::search::Job;
+use crate::search::matching::ColumnReader;
+use crate::search::view::{Level, SegmentView};
 
-pub(crate) struct ShardKey<'a> {
+#[derive(Clone)]
+pub(in crate::search) struct ShardKey<'a> {
     pub(super) key: &'a SortKey,
     /// `None` also where the index doesn't map it.
     pub(super) field: Option<&'a MappedField>,
     sort_type: SortType,
     /// The value of a document without one.
     pub(super) missing: SortValue,
-    now: i64,
+    pub(super) joins: Option<Joins>,
+    /// The shard's place in a point in time.
+    place: u32,
 }
 
 impl<'a> ShardKey<'a> {
-    pub(in crate::search) fn new(
+    /// For rows at `level`. `shared` is the type in which all searched indices can be compared.
+    pub(super) fn new(
         key: &'a SortKey,
-        shard: &'a ShardView,
-        now: i64,
+        job: &Job<'a>,
+        level: Level,
+        shared: Option<SortType>,
     ) -> Result<ShardKey<'a>> {
         let (field, sort_type) = match &key.target {
             Target::Score => (None, SortType::Number(NumberKind::Float)),
-            Target::Doc => (None, SortType::Number(NumberKind::Long)),
-            Target::Field(name) => resolve_field(key, name, shard)?,
+            Target::Doc | Target::ShardDoc => (None, SortType::Number(NumberKind::Long)),
+            Target::Field(name) => resolve_field(key, name, job, shared)?,
+            Target::Distance(from) => (from.resolve(job)?, SortType::Number(NumberKind::Double)),
         };
-        let mut resolved = ShardKey { key, field, sort_type, missing: SortValue::Missing, now };
+        let nested = key.nested.as_ref().filter(|_| field.is_some());
+        let mut resolved = ShardKey {
+            key,
+            field,
+            sort_type,
+            missing: SortValue::Missing,
+            joins: nested.map(|nested| nested.joins(job, level)).transpose()?,
+            place: job.shard.place,
+        };
         resolved.missing = match (&key.missing, sort_type) {
-            (Missing::As(literal), _) => resolved.parse(literal, "missing")?,
+            (Missing::As(literal), _) => resolved.parse(literal, "missing", &job.now)?,
             (place, SortType::Number(kind)) => {
                 let (least, greatest) = kind.extremes();
                 if (*place == Missing::First) == key.descending { greatest } else { least }
@@ -47,14 +66,14 @@ impl<'a> ShardKey<'a> {
     }
 
     /// Reads a value of this key that the request gives in `option`.
-    pub fn parse(&self, literal: &Literal, option: &str) -> Result<SortValue> {
+    pub fn parse(&self, literal: &Literal, option: &str, now: &Now) -> Result<SortValue> {
         if let (Some(field), Literal::Quoted(text)) = (self.field, literal)
-            && let FieldType::Date(_) = field.field_type()
+            && let FieldType::Date(..) = field.field_type()
         {
-            // A client may quote the milliseconds that it got, whatever the field's format.
-            let millis =
-                self.parse_date(field, text).or_else(|error| text.parse().map_err(|_| error))?;
-            return self.parse(&Literal::Bare(millis.to_string()), option);
+            // A client may quote the number that it got, whatever the field's format.
+            let parsed = self.parse_date(field, text, now);
+            let number = parsed.or_else(|error| text.parse().map_err(|_| error))?;
+            return self.parse(&Literal::Bare(number.to_string()), option, now);
         }
         self.sort_type.parse(literal).ok_or_else(|| {
             Error::illegal_argument(format!(
@@ -64,16 +83,19 @@ impl<'a> ShardKey<'a> {
         })
     }
 
-    fn parse_date(&self, field: &MappedField, text: &str) -> Result<i64> {
+    fn parse_date(&self, field: &MappedField, text: &str, now: &Now) -> Result<i64> {
         let (value, format) = (Value::from(text), self.key.format.as_deref());
         let since = RangeRequest {
             lower: Bound::Included(&value),
             upper: Bound::Unbounded,
             format,
             time_zone: None,
+            relation: Relation::Intersects,
         };
-        match field.range(&since, self.now)? {
-            Matching::Numbers(millis) => Ok(*millis.start()),
+        match (field.range(&since, now)?, self.sort_type) {
+            (Matching::Numbers(stored), SortType::Number(kind)) => {
+                Ok(self.conversion(kind).to_integer(*stored.start()))
+            }
             _ => Ok(i64::MAX),
         }
     }
@@ -86,56 +108,61 @@ impl<'a> ShardKey<'a> {
     /// Whether the best documents may be found sooner out of the documents' order.
     pub fn has_zones(&self) -> bool {
         match self.key.target {
-            Target::Score => false,
-            Target::Doc => self.key.descending,
-            Target::Field(_) => matches!(self.sort_type, SortType::Number(_)),
+            Target::Score | Target::Distance(_) => false,
+            Target::Doc | Target::ShardDoc => self.key.descending,
+            Target::Field(_) => {
+                matches!(self.sort_type, SortType::Number(_)) && self.joins.is_none()
+            }
         }
     }
 
     pub fn is_best_score_first(&self) -> bool {
-        self.key.target == Target::Score && self.key.descending
+        matches!(self.key.target, Target::Score) && self.key.descending
     }
 
-    pub(in crate::search) fn reader(
-        &'a self,
-        segment: &'a SegmentView,
-    ) -> Result<Box<dyn KeyReader + 'a>> {
-        Ok(match (&self.key.target, self.sort_type) {
-            (Target::Score, _) => Box::new(ScoreReader(self.key)),
-            (Target::Doc, _) => Box::new(DocReader { key: self.key, segment }),
+    pub fn reader(&self, segment: &'a SegmentView) -> Result<Box<dyn KeyReader + 'a>> {
+        let key = self.key;
+        Ok(match (&key.target, self.sort_type) {
+            (Target::Score, _) => Box::new(ScoreReader(key)),
+            (Target::Doc, _) => Box::new(DocReader { key, segment, base: 0 }),
+            (Target::ShardDoc, _) => {
+                Box::new(DocReader { key, segment, base: u64::from(self.place) << 32 })
+            }
             (_, SortType::Number(kind)) => Box::new(NumberReader::new(self, kind, segment)?),
             (_, SortType::Keyword) => Box::new(KeywordReader::new(self, segment)?),
             (_, SortType::Address) => Box::new(AddressReader::new(self, segment)?),
         })
+    }
+
+    pub(super) fn column_reader<T: Copy + Ord + Debug + Send + Sync + 'static>(
+        &self,
+        segment: &SegmentView,
+        column: &'a Column<T>,
+    ) -> ColumnReader<'a, T> {
+        match &self.joins {
+            Some(joins) => ColumnReader::new(column).through(joins[segment.position].clone()),
+            None => ColumnReader::new(column),
+        }
     }
 }
 
 fn resolve_field<'a>(
     key: &SortKey,
     name: &str,
-    shard: &'a ShardView,
+    job: &Job<'a>,
+    shared: Option<SortType>,
 ) -> Result<(Option<&'a MappedField>, SortType)> {
-    let field = shard.config.mapping.field(name);
-    let own_type = match (field, key.unmapped_type) {
-        (Some(field), _) => {
-            // Refuses a field without doc values, and a format that doesn't suit it.
-            field.value_format(key.format.as_deref())?;
-            SortType::of(field.field_type())
-        }
-        _ if matches!(
-            name,
-            "_id" | "_index" | "_routing" | "_seq_no" | "_version" | "_shard_doc"
-        ) =>
-        {
-            return Err(Error::unsupported(format!("sorting by [{name}]")));
-        }
-        (None, Some(unmapped_type)) => unmapped_type,
-        (None, None) => {
-            return Err(ErrorKind::QueryShard
-                .because(format!("No mapping found for [{name}] in order to sort on")));
-        }
-    };
-    let sort_type = own_type.shared_with(key.common_type, name)?;
+    let field = job.mapping().field(name);
+    if let Some(field) = field {
+        // Refuses a field without doc values, and a format that doesn't suit it.
+        field.value_format(key.format.as_deref())?;
+    } else if matches!(name, "_id" | "_index" | "_routing" | "_seq_no" | "_version") {
+        return Err(Error::unsupported(format!("sorting by [{name}]")));
+    }
+    let own_type = key.type_in(job.mapping(), name)?.ok_or_else(|| {
+        ErrorKind::QueryShard.because(format!("No mapping found for [{name}] in order to sort on"))
+    })?;
+    let sort_type = own_type.shared_with(shared, name)?;
     if !matches!(key.mode(), Mode::Min | Mode::Max) && !matches!(sort_type, SortType::Number(_)) {
         let reason =
             format!("[{name}] is not a number, so its sort [mode] can only be [min] or [max]");

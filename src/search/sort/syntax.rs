@@ -1,8 +1,10 @@
-//! The spellings of `sort`, in a body and in a URL.
+//! The spellings of `sort`.
 
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::distance::Distance;
+use super::nested::NestedSort;
 use super::value::{NumberKind, SortType};
 use super::{Literal, Missing, Mode, Sort, SortKey, Target};
 use crate::error::{Error, ErrorKind, Result};
@@ -14,37 +16,35 @@ const MAX_KEYS: usize = 64;
 #[serde(deny_unknown_fields, expecting = "an order or an object of options")]
 struct Options {
     order: Option<String>,
-    missing: Option<Value>,
+    missing: Option<Literal>,
     mode: Option<String>,
     unmapped_type: Option<String>,
     numeric_type: Option<String>,
     format: Option<String>,
+    nested: Option<NestedSort>,
+}
+
+impl TryFrom<Value> for Sort {
+    type Error = Error;
+
+    fn try_from(json: Value) -> Result<Sort> {
+        Sort::parse(&json)
+    }
 }
 
 impl Sort {
-    /// The keys of the body come first, then those of the URL, which read `field:order`.
-    pub fn parse(body: Option<&Value>, parameter: &[String]) -> Result<Sort> {
-        let items = match body {
-            Some(Value::Array(items)) => items,
-            body => body.map_or(&[][..], std::slice::from_ref),
-        };
+    pub fn parse(json: &Value) -> Result<Sort> {
         let mut keys = Vec::new();
-        for item in items {
+        for item in json.as_array().map_or(std::slice::from_ref(json), Vec::as_slice) {
             match item {
-                Value::String(name) => keys.push(Options::default().into_key(name)?),
+                Value::String(name) => keys.push(SortKey::new(target(name)?)),
                 Value::Object(fields) => {
                     for (name, options) in fields {
-                        keys.push(Options::from_json(name, options)?.into_key(name)?);
+                        keys.push(key(name, options)?);
                     }
                 }
                 _ => return Err(malformed("a key is a field's name, or an object")),
             }
-        }
-        for item in parameter {
-            keys.push(match item.rsplit_once(':') {
-                Some((name, order)) => Options::ordered(order).into_key(name)?,
-                None => Options::default().into_key(item)?,
-            });
         }
         if keys.len() > MAX_KEYS {
             return Err(Error::unsupported(format!("a [sort] with more than {MAX_KEYS} keys")));
@@ -53,40 +53,50 @@ impl Sort {
     }
 }
 
+fn target(name: &str) -> Result<Target> {
+    Ok(match name {
+        "_score" => Target::Score,
+        "_doc" => Target::Doc,
+        "_shard_doc" => Target::ShardDoc,
+        "_script" => return Err(Error::unsupported("sorting by [_script]")),
+        "_geo_distance" => return Err(malformed("[_geo_distance] takes an object")),
+        _ => Target::Field(name.to_owned()),
+    })
+}
+
+fn key(name: &str, json: &Value) -> Result<SortKey> {
+    let read = |json: &Value| {
+        Options::deserialize(json).map_err(|why| malformed(&format!("[{name}]: {why}")))
+    };
+    match json {
+        Value::String(order) => {
+            Options { order: Some(order.clone()), ..Options::default() }.into_key(target(name)?)
+        }
+        Value::Object(members) if name == "_geo_distance" => {
+            let mut members = members.clone();
+            let target = Target::Distance(Distance::take(&mut members)?);
+            // A document without a point is infinitely far.
+            let missing = Missing::As(Literal::Bare(f64::INFINITY.to_string()));
+            Ok(SortKey { missing, ..read(&Value::Object(members))?.into_key(target)? })
+        }
+        _ => {
+            let target = target(name)?;
+            read(json)?.into_key(target)
+        }
+    }
+}
+
 impl Options {
-    fn ordered(order: &str) -> Options {
-        Options { order: Some(order.to_owned()), ..Options::default() }
-    }
-
-    fn from_json(name: &str, options: &Value) -> Result<Options> {
-        if matches!(name, "_script" | "_geo_distance") {
-            return Err(Error::unsupported(format!("sorting by [{name}]")));
-        }
-        match options {
-            Value::String(order) => Ok(Options::ordered(order)),
-            _ => {
-                Options::deserialize(options).map_err(|why| malformed(&format!("[{name}]: {why}")))
-            }
-        }
-    }
-
-    fn into_key(self, name: &str) -> Result<SortKey> {
-        let mut key = SortKey::new(match name {
-            "_score" => Target::Score,
-            "_doc" => Target::Doc,
-            _ => Target::Field(name.to_owned()),
-        });
+    fn into_key(self, target: Target) -> Result<SortKey> {
+        let mut key = SortKey { nested: self.nested, ..SortKey::new(target) };
         if let Some(order) = self.order {
             key.descending = one_of("order", &order, &[("asc", false), ("desc", true)])?;
         }
         if let Some(missing) = self.missing {
-            key.missing = match missing.as_str() {
-                Some("_first") => Missing::First,
-                Some("_last") => Missing::Last,
-                _ => Missing::As(
-                    Literal::from_json(&missing)
-                        .ok_or_else(|| malformed("[missing] is one value"))?,
-                ),
+            key.missing = match missing.text() {
+                "_first" => Missing::First,
+                "_last" => Missing::Last,
+                _ => Missing::As(missing),
             };
         }
         if let Some(mode) = self.mode {
@@ -102,14 +112,15 @@ impl Options {
         if let Some(name) = self.numeric_type {
             let kinds = [
                 ("long", NumberKind::Long),
-                ("date", NumberKind::Long),
+                ("date", NumberKind::Millis),
+                ("date_nanos", NumberKind::Nanos),
                 ("double", NumberKind::Double),
             ];
-            key.common_type = Some(SortType::Number(one_of("numeric_type", &name, &kinds)?));
+            key.numeric_type = Some(one_of("numeric_type", &name, &kinds)?);
         }
         key.format = self.format;
         if key.format.is_some() && !matches!(key.target, Target::Field(_)) {
-            return Err(malformed(&format!("[{name}] takes no [format]")));
+            return Err(malformed("only a field takes a [format]"));
         }
         Ok(key)
     }
@@ -123,7 +134,7 @@ fn one_of<T: Copy>(option: &str, given: &str, choices: &[(&str, T)]) -> Result<T
     })
 }
 
-fn malformed(why: &str) -> Error {
+pub(super) fn malformed(why: &str) -> Error {
     ErrorKind::QueryParsing.because(format!("malformed [sort]: {why}"))
 }
 
@@ -135,26 +146,27 @@ mod tests {
 
     #[test]
     fn every_spelling_gives_the_same_keys() {
-        let from_url = Sort::parse(None, &["a:desc".into(), "_score".into(), "b".into()]).unwrap();
         for body in [
             json!([{"a": "desc"}, "_score", "b"]),
             json!({"a": {"order": "DESC"}, "_score": "desc", "b": {"missing": "_last"}}),
         ] {
-            assert_eq!(Sort::parse(Some(&body), &[]).unwrap(), from_url);
+            let keys = Sort::parse(&body).unwrap().keys;
+            assert!(keys.iter().map(|key| key.descending).eq([true, true, false]));
+            assert!(keys.iter().all(|key| key.missing == Missing::Last));
         }
-        assert!(Sort::parse(Some(&json!("_score")), &[]).unwrap().is_by_relevance());
-        assert!(Sort::parse(Some(&json!([])), &[]).unwrap().is_by_relevance());
+        assert!(Sort::parse(&json!("_score")).unwrap().is_by_relevance());
+        assert!(Sort::parse(&json!([])).unwrap().is_by_relevance());
     }
 
     #[test]
     fn a_refusal_names_what_is_wrong() {
         for (body, named) in [
             (json!({"a": "up"}), "[up]"),
-            (json!({"a": {"nested": {}}}), "nested"),
+            (json!({"a": {"nested": {}}}), "path"),
             (json!({"_script": {}}), "[_script]"),
             (json!([["a"]]), "a key"),
         ] {
-            let error = Sort::parse(Some(&body), &[]).unwrap_err();
+            let error = Sort::parse(&body).err().unwrap();
             assert!(error.status() == 400 && error.reason().contains(named), "{body}: {error}");
         }
     }

@@ -193,6 +193,7 @@ impl Top {
             columns,
             docs: rows().map(|row| row[start]).collect(),
             scores: rows().map(|row| f32::from_bits(row[start + 1] as u32)).collect(),
+            groups: Vec::new(),
         })
     }
 }

@@ -2,14 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{mapping, search};
+use super::{mapping, query, search, with_job};
 use crate::search::SortValue::{Double, Float, Integer, Missing, Text};
-use crate::search::{
-    DocValueField, FetchOptions, Literal, Ranked, ShardSearch, ShardView, SortValue,
-};
+use crate::search::{Ranked, ShardSearch, ShardView, SortValue};
 
 /// The documents' ids count from 0, and each has a segment of its own.
-fn shard(properties: Value, sources: Value) -> ShardView {
+pub(super) fn shard(properties: Value, sources: Value) -> ShardView {
     let segment = |(id, source): (usize, &Value)| vec![(id.to_string(), source.clone(), false)];
     super::shard(
         mapping(properties),
@@ -17,20 +15,23 @@ fn shard(properties: Value, sources: Value) -> ShardView {
     )
 }
 
-fn hits(shard: &ShardView, search: &ShardSearch) -> Vec<(u64, SortValue)> {
-    let ranked = shard.query(search, None).unwrap().ranked;
-    let page = Ranked::page(&[&ranked], &search.sort, 0..search.depth());
+pub(super) fn hits(shard: &ShardView, search: &ShardSearch) -> Vec<(u64, SortValue)> {
+    let ranked = query(shard, search).unwrap().ranked;
+    let page = Ranked::page(&[&ranked], &search.request.sort, 0..search.request.depth());
     page.into_iter()
         .map(|(_, row)| (ranked.doc(row), ranked.position(row).values.remove(0)))
         .collect()
 }
 
 fn matches(shard: &ShardView, query: Value) -> Vec<u64> {
-    hits(shard, &search(&query, &json!("_doc"))).into_iter().map(|(doc, _)| doc).collect()
+    hits(shard, &search(json!({"query": query, "sort": "_doc"})))
+        .into_iter()
+        .map(|(doc, _)| doc)
+        .collect()
 }
 
 fn sorted(sort: Value) -> ShardSearch {
-    search(&json!({"match_all": {}}), &sort)
+    search(json!({"sort": sort}))
 }
 
 #[test]
@@ -45,7 +46,7 @@ fn a_missing_number_sorts_as_the_extreme_of_its_type() {
     assert_eq!(hits(&shard, &sorted(json!({"k": "desc"}))), [(1, Text("a".into())), (0, Missing)]);
     let unmapped = hits(&shard, &sorted(json!({"u": {"unmapped_type": "long"}})));
     assert_eq!(unmapped, [(0, Integer(i64::MAX)), (1, Integer(i64::MAX))]);
-    assert_eq!(shard.query(&sorted(json!("u")), None).unwrap_err().status(), 400);
+    assert_eq!(query(&shard, &sorted(json!("u"))).err().unwrap().status(), 400);
 }
 
 #[test]
@@ -73,9 +74,10 @@ fn indices_with_different_number_types_sort_as_one() {
     let (floats, keywords) =
         (mapping(json!({"n": {"type": "float"}})), mapping(json!({"n": {"type": "keyword"}})));
     let mut search = sorted(json!("n"));
-    search.sort.reconcile([&*integers.config.mapping, &floats].into_iter()).unwrap();
+    search.sort_types =
+        search.request.sort.shared_types(&[&integers.config.mapping, &floats]).unwrap();
     assert_eq!(hits(&integers, &search), [(0, Double(-3.0))]);
-    assert_eq!(search.sort.reconcile([&floats, &keywords].into_iter()).unwrap_err().status(), 400);
+    assert_eq!(search.request.sort.shared_types(&[&floats, &keywords]).unwrap_err().status(), 400);
 }
 
 #[test]
@@ -84,8 +86,7 @@ fn search_after_takes_values_that_no_document_has() {
     let shard =
         shard(types, json!([{"k": "b", "t": "2020-01-01"}, {"t": "2020-03-01"}, {"k": "f"}]));
     let after = |sort: Value, value: Value| {
-        let search_after = Some(vec![Literal::from_json(&value).unwrap()]);
-        let found = hits(&shard, &ShardSearch { search_after, ..sorted(sort) });
+        let found = hits(&shard, &search(json!({"sort": sort, "search_after": [value]})));
         found.into_iter().map(|(doc, _)| doc).collect::<Vec<_>>()
     };
     assert_eq!(after(json!("k"), json!("b")), [2, 1]);
@@ -123,7 +124,7 @@ fn queries_reach_objects_metadata_and_unanalysed_fields() {
 #[test]
 fn a_boolean_is_scored_like_a_term() {
     let shard = shard(json!({}), json!([{"b": true}, {"b": false}, {}]));
-    let found = hits(&shard, &search(&json!({"term": {"b": true}}), &json!([])));
+    let found = hits(&shard, &search(json!({"query": {"term": {"b": true}}})));
     assert!(
         matches!(found[..], [(0, Float(score))] if (score - 2_f32.ln()).abs() < 1e-6),
         "{found:?}"
@@ -133,8 +134,8 @@ fn a_boolean_is_scored_like_a_term() {
 #[test]
 fn too_many_clauses_are_refused() {
     let shard = shard(json!({}), json!([{"t": "a"}]));
-    let error = shard.query(&search(&json!({"match": {"t": "a ".repeat(5000)}}), &json!([])), None);
-    assert!(error.unwrap_err().reason().contains("too many clauses"));
+    let error = query(&shard, &search(json!({"query": {"match": {"t": "a ".repeat(5000)}}})));
+    assert!(error.err().unwrap().reason().contains("too many clauses"));
 }
 
 #[test]
@@ -144,21 +145,11 @@ fn doc_values_are_sorted_and_only_numbers_repeat() {
         types,
         json!([{"k": ["b", "a", "b"], "ip": ["::1", "::1"], "n": [3, 1, 3], "t": "2020-01-02"}]),
     );
-    let field = |name: &str, format: Option<&str>| DocValueField {
-        field: name.into(),
-        format: format.map(Into::into),
-    };
-    let docvalue_fields = vec![
-        field("k", None),
-        field("i*", None),
-        field("n", None),
-        field("t", Some("yyyy")),
-        field("u", None),
-    ];
-    let fetched =
-        shard.fetch(&FetchOptions { docvalue_fields, ..FetchOptions::default() }, &[0]).unwrap();
+    let search =
+        search(json!({"docvalue_fields": ["k", "i*", "n", {"field": "t", "format": "yyyy"}, "u"]}));
+    let mut fetched = with_job(&shard, &search, |job| job.fetch(&[0], &Vec::new())).unwrap();
     assert_eq!(
-        fetched[0].fields.as_deref(),
+        fetched[0].extras().fields.as_deref(),
         Some(r#"{"k":["a","b"],"ip":["::1"],"n":[1,3,3],"t":["2020"]}"#)
     );
 }

@@ -2,25 +2,27 @@
 
 mod examples;
 mod model;
+mod phases;
 mod random;
 
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Query, ShardSearch, ShardView, Sort};
+use super::{Budget, Findings, Job, Limits, Request, ShardSearch, ShardView};
 use crate::engine::{Snapshot, testing};
+use crate::error::Result;
 use crate::mapping::{Mapping, MappingUpdate};
-use crate::settings::IndexSettings;
+use crate::settings::{ClusterSettings, IndexSettings};
 use crate::shard::ShardConfig;
 
-fn mapping(properties: Value) -> Mapping {
+pub(super) fn mapping(properties: Value) -> Mapping {
     let update = MappingUpdate::from_json(json!({"properties": properties})).unwrap();
     Mapping::default().merge(update, &IndexSettings::default()).unwrap()
 }
 
 /// Each document is an id, a source, and whether it is deleted.
-fn shard(mut mapping: Mapping, segments: Vec<Vec<(String, Value, bool)>>) -> ShardView {
+pub(super) fn shard(mut mapping: Mapping, segments: Vec<Vec<(String, Value, bool)>>) -> ShardView {
     let mut snapshot = Snapshot::default();
     for docs in segments {
         let sources: Vec<_> =
@@ -34,14 +36,22 @@ fn shard(mut mapping: Mapping, segments: Vec<Vec<(String, Value, bool)>>) -> Sha
         settings: Arc::default(),
         mapping: Arc::new(mapping),
     };
-    ShardView::new(&snapshot, Arc::new(config))
+    ShardView::new(&snapshot, Arc::new(config), 0)
 }
 
-fn search(query: &Value, sort: &Value) -> ShardSearch {
-    let query = Query::parse(&query.to_string()).unwrap();
-    ShardSearch {
-        sort: Sort::parse(Some(sort), &[]).unwrap(),
-        size: 10,
-        ..ShardSearch::count(query, 0)
-    }
+pub(super) fn search(body: Value) -> ShardSearch {
+    let request = Request::parse(serde_json::from_value(body).unwrap()).unwrap();
+    ShardSearch { limits: Limits::new(&ClusterSettings::default()), ..ShardSearch::new(request, 0) }
+}
+
+pub(super) fn with_job<T>(
+    shard: &ShardView,
+    search: &ShardSearch,
+    work: impl FnOnce(&Job) -> T,
+) -> T {
+    work(&Job::new(shard, search, &Budget::new(search.limits.memory_bytes)))
+}
+
+pub(super) fn query(shard: &ShardView, search: &ShardSearch) -> Result<Findings> {
+    with_job(shard, search, |job| job.query())
 }

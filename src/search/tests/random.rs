@@ -7,7 +7,7 @@ use proptest::test_runner::{RngSeed, TestRunner};
 use serde_json::json;
 
 use super::model::{self, Absent, Doc, Found, Key, Question, VARIETY};
-use crate::search::{Position, Ranked, ShardHits, ShardSearch, ShardView};
+use crate::search::{Findings, Position, Ranked, ShardSearch, ShardView};
 
 const FIELDS: [&str; 5] = ["text", "tag", "number", "time", "address"];
 
@@ -90,20 +90,26 @@ fn next_page(
     shards: &[TestShard],
     search: &ShardSearch,
     resume: &mut [Option<Position>],
-) -> (Vec<ShardHits>, Vec<(String, f32)>) {
+) -> (Vec<Findings>, Vec<(String, f32)>) {
     let query = |(shard, resume): (&TestShard, &Option<Position>)| {
-        shard.view.query(search, resume.as_ref()).unwrap()
+        super::with_job(&shard.view, search, |job| match resume {
+            None => job.query().unwrap(),
+            Some(_) => {
+                Findings { ranked: job.next_page(resume.as_ref()).unwrap(), ..Findings::default() }
+            }
+        })
     };
-    let found: Vec<ShardHits> = shards.iter().zip(&*resume).map(query).collect();
+    let found: Vec<Findings> = shards.iter().zip(&*resume).map(query).collect();
     let lists: Vec<&Ranked> = found.iter().map(|found| &found.ranked).collect();
     let hit = |(shard, row): (usize, usize)| {
         resume[shard] = Some(lists[shard].position(row));
         (shards[shard].docs[lists[shard].doc(row) as usize].id.clone(), lists[shard].score(row))
     };
-    let page = Ranked::page(&lists, &search.sort, search.from..search.depth())
-        .into_iter()
-        .map(hit)
-        .collect();
+    let page =
+        Ranked::page(&lists, &search.request.sort, search.request.from..search.request.depth())
+            .into_iter()
+            .map(hit)
+            .collect();
     (found, page)
 }
 
@@ -123,12 +129,17 @@ fn any_search_agrees_with_the_model() {
     let outcome = TestRunner::new(config).run(
         &cases,
         |(question, sort, (from, size), count_up_to, track_scores)| {
-            let search =
-                super::search(&question.to_json(), &sort.iter().map(Key::to_json).collect());
-            let mut search = ShardSearch { from, size, count_up_to, track_scores, ..search };
+            let starting_at = |from: usize| {
+                let body = json!({
+                    "query": question.to_json(), "sort": Vec::from_iter(sort.iter().map(Key::to_json)),
+                    "from": from, "size": size, "track_scores": track_scores,
+                });
+                ShardSearch { count_up_to, ..super::search(body) }
+            };
+            let search = starting_at(from);
             let mut matches = expected(&shards, &question, &sort);
             let best_score = matches.iter().map(|(_, score)| *score).reduce(f32::max);
-            if !search.is_scored() {
+            if !search.request.is_scored() {
                 matches.iter_mut().for_each(|(_, score)| *score = 0.0);
             }
             let page_from =
@@ -142,14 +153,14 @@ fn any_search_agrees_with_the_model() {
                 let beyond = limit.saturating_add(1);
                 prop_assert_eq!(total.min(beyond), (matches.len() as u64).min(beyond));
             }
-            if size > 0 && (track_scores || search.sort.is_by_relevance()) {
+            if size > 0 && (track_scores || search.request.sort.is_by_relevance()) {
                 prop_assert_eq!(
                     found.iter().filter_map(|found| found.max_score).reduce(f32::max),
                     best_score
                 );
             }
 
-            (search.from, resume) = (0, [None, None]);
+            let (search, mut resume) = (starting_at(0), [None, None]);
             for pages in 0..3 {
                 prop_assert_eq!(
                     next_page(&shards, &search, &mut resume).1,

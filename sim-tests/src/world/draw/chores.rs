@@ -49,6 +49,9 @@ impl<'a> Chores<'a> {
         let (index, any_node) = (dice::pick(self.lasting), || dice::below(self.nodes));
         let change = |(name, value)| Chore::ChangeSetting(index, name, value);
         Action::Operator(match dice::pick(&self.kinds) {
+            Kind::Scratch if dice::one_in(5) => {
+                Chore::CloseScratch { for_ms: dice::below(500) as u64 }
+            }
             Kind::Scratch if dice::one_in(2) => Chore::DeleteScratch,
             Kind::Scratch => Chore::CreateScratch(self.settings.for_index()),
             Kind::Setting => change(self.settings.any_change()),

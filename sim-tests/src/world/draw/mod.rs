@@ -4,6 +4,7 @@
 
 mod blows;
 mod chores;
+mod searches;
 mod settings;
 mod traffic;
 

@@ -1,8 +1,9 @@
 //! Draws what users ask for.
 
 use super::scatter;
+use super::searches::Searches;
 use crate::dice;
-use crate::model::{CONTESTED, Change, Field, Query, Source};
+use crate::model::{CONTESTED, Change, Field, NOTE, PARTS, Source};
 use crate::world::plan::{Action, Edit, Guard, Index, Manner, Operation, Step};
 
 #[derive(Clone, Copy)]
@@ -12,7 +13,7 @@ enum Kind {
     Get,
     MultiGet,
     Search,
-    Scroll,
+    Paging,
     Refresh,
     Flush,
     ForceMerge,
@@ -47,6 +48,7 @@ pub struct Traffic<'a> {
     ids: usize,
     /// The fields that no document has. Each one with terms makes a segment dearer.
     absent_fields: Vec<&'static str>,
+    searches: Searches,
     last_token: usize,
 }
 
@@ -59,7 +61,7 @@ impl<'a> Traffic<'a> {
             (K::Get, 120),
             (K::MultiGet, 16),
             (K::Search, 32),
-            (K::Scroll, 4),
+            (K::Paging, 4),
             (K::Refresh, 2 * upkeep),
             (K::Flush, upkeep),
             (K::ForceMerge, upkeep / 2),
@@ -80,6 +82,8 @@ impl<'a> Traffic<'a> {
             T::HangUp,
             T::Impatience,
         ]);
+        let odds = [("title", 2), ("tags", 2), (NOTE, 5), (PARTS, 4)];
+        let absent_fields = odds.into_iter().filter(|(_, odds)| !dice::one_in(*odds));
         Traffic {
             indices,
             nodes,
@@ -87,7 +91,8 @@ impl<'a> Traffic<'a> {
             kinds: shares.flat_map(|(kind, share)| vec![kind; share]).collect(),
             twists,
             ids: dice::pick(&[12, 30, 80]),
-            absent_fields: ["title", "tags"].into_iter().filter(|_| dice::one_in(2)).collect(),
+            absent_fields: absent_fields.map(|(name, _)| name).collect(),
+            searches: Searches::draw(indices),
             last_token: 0,
         }
     }
@@ -113,8 +118,8 @@ impl<'a> Traffic<'a> {
             }
             Kind::Get => Operation::Get(index, self.id()),
             Kind::MultiGet => Operation::MultiGet(index, vec![self.id(), self.id(), self.id()]),
-            Kind::Search => Operation::Search(index, Query::random()),
-            Kind::Scroll => Operation::Scroll(index, Query::random()),
+            Kind::Search => self.searches.search(index),
+            Kind::Paging => self.searches.paging(index),
             Kind::Refresh => Operation::Refresh(index),
             Kind::Flush => Operation::Flush(index),
             Kind::ForceMerge => {
@@ -147,9 +152,14 @@ impl<'a> Traffic<'a> {
         }
     }
 
-    fn source(&mut self) -> Source {
+    fn source(&mut self, index: Index) -> Source {
         self.last_token += 1;
-        let mut source = Source::random(self.last_token).without(&self.absent_fields);
+        let mut source = Source::random(self.last_token);
+        // A write may create the scratch index, which would map these two in other ways.
+        if index != Index::Scratch && dice::one_in(2) {
+            source = source.with(NOTE, Source::random_note()).with(PARTS, Source::random_parts());
+        }
+        source = source.without(&self.absent_fields);
         if self.takes(Twist::DynamicField, 32) {
             source = source.with(&Source::dynamic_field(), Source::random_number());
         }
@@ -163,19 +173,24 @@ impl<'a> Traffic<'a> {
     fn edit(&mut self) -> Edit {
         let index = dice::pick(self.indices);
         let change = if self.takes(Twist::GeneratedId, 16) {
-            return Edit { index, id: None, change: Change::Index(self.source()), guard: None };
+            return Edit {
+                index,
+                id: None,
+                change: Change::Index(self.source(index)),
+                guard: None,
+            };
         } else if self.takes(Twist::Delete, 5) {
             Change::Delete
         } else if self.takes(Twist::Update, 4) {
-            Change::Update { fields: self.source(), upsert: dice::one_in(2) }
+            Change::Update { fields: self.source(index), upsert: dice::one_in(2) }
         } else if self.takes(Twist::Touch, 6) {
             // Without a new token, this often changes nothing.
             let fields = Source::default().with("n", Field::Number(0));
             Change::Update { fields, upsert: false }
         } else if self.takes(Twist::Create, 5) {
-            Change::Create(self.source())
+            Change::Create(self.source(index))
         } else {
-            Change::Index(self.source())
+            Change::Index(self.source(index))
         };
         let guard = match change {
             Change::Create(_) | Change::Update { upsert: true, .. } => None,

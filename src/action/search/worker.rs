@@ -1,0 +1,119 @@
+//! Getting hold of a shard's view, and computing on it for only as long as someone waits.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::contexts::ContextId;
+use super::held::HeldKind;
+use crate::action::Context;
+use crate::action::copies::CopyAddress;
+use crate::engine::Snapshot;
+use crate::error::{Error, ErrorKind, Result};
+use crate::platform::clock;
+use crate::search::{Budget, Job, ShardSearch, ShardView};
+use crate::shard::ShardId;
+
+/// How long a job that has timed out may take to hand over what it has.
+const WRAPPING_UP: Duration = Duration::from_millis(50);
+
+/// Where on a node to look.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Origin {
+    Copy(CopyAddress),
+    /// `keep_alive` of `None` keeps the last one.
+    PointInTime {
+        context: ContextId,
+        keep_alive: Option<Duration>,
+    },
+}
+
+pub(super) struct Opened {
+    pub shard: ShardId,
+    pub view: Arc<ShardView>,
+    /// The copy's latest, if that is what the view shows.
+    pub snapshot: Option<Arc<Snapshot>>,
+}
+
+impl Origin {
+    pub async fn open(self, context: &Context) -> Result<Opened> {
+        match self {
+            Origin::Copy(address) => {
+                let copy = address.find(context).await?;
+                let snapshot = copy.snapshot()?;
+                let view = Arc::new(ShardView::new(&snapshot, copy.config(), address.shard.number));
+                Ok(Opened { shard: address.shard, view, snapshot: Some(snapshot) })
+            }
+            Origin::PointInTime { context: id, keep_alive } => {
+                let held = context.open_searches.renew(HeldKind::PointInTime, id, keep_alive)?;
+                Ok(Opened { shard: held.shard, view: held.view, snapshot: None })
+            }
+        }
+    }
+}
+
+/// A search on a view.
+pub(super) struct Work {
+    pub view: Arc<ShardView>,
+    pub search: Arc<ShardSearch>,
+    pub time_left: Option<Duration>,
+}
+
+impl Work {
+    /// Dropping the future stops the job at its next look at the budget.
+    pub async fn run<T: Send + 'static>(
+        self,
+        context: &Context,
+        job: impl FnOnce(&Arc<ShardView>, &ShardSearch, &Budget) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let Work { view, search, time_left } = self;
+        let index = view.config().index_name.clone();
+        let budget = Budget::new(search.limits.memory_bytes);
+        let mut waiter = Waiter(Some(budget.clone()));
+        let mut running = pin!(context.pools.for_search(&index).try_run(move || {
+            budget.check()?;
+            job(&view, &search, &budget)
+        }));
+        let outcome = match time_left {
+            None => running.await,
+            Some(time_left) => match clock::timeout(time_left, running.as_mut()).await {
+                Ok(outcome) => outcome,
+                Err(_) => {
+                    tracing::debug!("a shard's search timed out");
+                    waiter.leave(Error::search_timeout());
+                    let wrapped_up = clock::timeout(WRAPPING_UP, running).await;
+                    wrapped_up.unwrap_or_else(|_| Err(Error::search_timeout()))
+                }
+            },
+        };
+        waiter.0 = None;
+        outcome.map_err(|error| error.in_index(&index))
+    }
+
+    pub async fn run_job<T: Send + 'static>(
+        self,
+        context: &Context,
+        job: impl FnOnce(&Job) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.run(context, |view, search, budget| job(&Job::new(view, search, budget))).await
+    }
+}
+
+/// Tells a job when nobody waits for it any more.
+struct Waiter(Option<Budget>);
+
+impl Waiter {
+    fn leave(&mut self, reason: Error) {
+        self.0.take().inspect(|budget| budget.fail(reason));
+    }
+}
+
+impl Drop for Waiter {
+    fn drop(&mut self) {
+        if self.0.is_some() {
+            self.leave(ErrorKind::TaskCancelled.because("the search was cancelled"));
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! Listing, awaiting and cancelling the tasks of the whole cluster.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use serde::{Deserialize, Serialize};
+
+use super::{Task, TaskId, TaskInfo};
+use crate::action::{Access, Action, Context, NodeFilter};
+use crate::cluster::{ClusterState, NodeInfo};
+use crate::error::{Error, ErrorKind, Result};
+use crate::platform::clock;
+use crate::transport::{NodeId, Request};
+use crate::wildcard;
+
+/// The tasks that watch others. None waits for one of these, which may be waiting for it.
+const WATCHERS: &str = "cluster:monitor/task";
+
+/// An empty part lets every task pass.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct TaskFilter {
+    pub id: Option<TaskId>,
+    /// Patterns.
+    pub actions: Vec<String>,
+    pub parents: Vec<TaskId>,
+}
+
+impl TaskFilter {
+    fn select(&self, context: &Context) -> Vec<Arc<Task>> {
+        let mut tasks = context.tasks.running();
+        tasks.retain(|task| self.accepts(task));
+        tasks
+    }
+
+    fn accepts(&self, task: &Task) -> bool {
+        let is_action = |pattern: &String| wildcard::matches(pattern, task.action);
+        let is_parent = |parent| task.lineage.parent.as_ref() == Some(parent);
+        self.id.as_ref().is_none_or(|id| *id == task.id)
+            && (self.actions.is_empty() || self.actions.iter().any(is_action))
+            && (self.parents.is_empty() || self.parents.iter().any(is_parent))
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct TaskList {
+    /// Those that have a task to show.
+    pub nodes: Vec<(NodeId, NodeInfo, Vec<TaskInfo>)>,
+    pub failures: Vec<(NodeId, Error)>,
+}
+
+impl TaskList {
+    pub fn tasks(&self) -> impl Iterator<Item = &TaskInfo> {
+        self.nodes.iter().flat_map(|(_, _, tasks)| tasks)
+    }
+}
+
+pub(crate) struct ListTasks {
+    pub nodes: NodeFilter,
+    pub filter: TaskFilter,
+    pub waits: bool,
+    pub timeout: Duration,
+}
+
+impl Action for ListTasks {
+    const NAME: &'static str = "cluster:monitor/tasks/lists";
+    const ACCESS: Access = Access::Monitor;
+    type Response = TaskList;
+
+    async fn run(self, context: &Context) -> Result<TaskList> {
+        let state = context.cluster.ready_state(self.timeout).await?;
+        let request = ListOnNode { filter: self.filter, waits: self.waits };
+        Ok(ask_nodes(context, &state, &self.nodes, request, self.timeout).await)
+    }
+}
+
+pub(crate) struct GetTask {
+    pub id: TaskId,
+    pub waits: bool,
+    pub timeout: Duration,
+}
+
+impl Action for GetTask {
+    const NAME: &'static str = "cluster:monitor/task/get";
+    const ACCESS: Access = Access::Monitor;
+    type Response = TaskInfo;
+
+    async fn run(self, context: &Context) -> Result<TaskInfo> {
+        let GetTask { id, waits, timeout } = self;
+        require_member(&*context.cluster.ready_state(timeout).await?, &id)?;
+        let filter = TaskFilter { id: Some(id.clone()), ..TaskFilter::default() };
+        let mut found = ask_node(context, &id.node, ListOnNode { filter, waits }, timeout).await?;
+        found.pop().ok_or_else(|| {
+            let reason = format!("task [{id}] isn't running and hasn't stored its results");
+            ErrorKind::ResourceNotFound.because(reason)
+        })
+    }
+}
+
+pub(crate) struct CancelTasks {
+    pub nodes: NodeFilter,
+    pub filter: TaskFilter,
+    /// For the cancelled tasks and their children to end.
+    pub waits: bool,
+    pub timeout: Duration,
+}
+
+impl Action for CancelTasks {
+    const NAME: &'static str = "cluster:admin/tasks/cancel";
+    const ACCESS: Access = Access::Monitor;
+    type Response = TaskList;
+
+    async fn run(self, context: &Context) -> Result<TaskList> {
+        let CancelTasks { mut nodes, filter, waits, timeout } = self;
+        let state = context.cluster.ready_state(timeout).await?;
+        if let Some(id) = &filter.id {
+            require_member(&state, id)?;
+            nodes = NodeFilter::only(&id.node);
+        }
+        let request = CancelOnNode { filter, waits };
+        let mut cancelled = ask_nodes(context, &state, &nodes, request, timeout).await;
+        let parents: Vec<TaskId> = cancelled.tasks().map(|task| task.id.clone()).collect();
+        if waits && !parents.is_empty() {
+            let children =
+                ListOnNode { filter: TaskFilter { parents, ..Default::default() }, waits };
+            let ended = ask_nodes(context, &state, &NodeFilter::default(), children, timeout).await;
+            cancelled.failures.extend(ended.failures);
+        }
+        Ok(cancelled)
+    }
+}
+
+fn require_member(state: &ClusterState, id: &TaskId) -> Result<()> {
+    if state.nodes.contains_key(&id.node) {
+        return Ok(());
+    }
+    Err(ErrorKind::ResourceNotFound.because(format!(
+        "task [{id}] belongs to the node [{}] which isn't part of the cluster and there is no \
+         record of the task",
+        id.node
+    )))
+}
+
+async fn ask_nodes(
+    context: &Context,
+    state: &ClusterState,
+    nodes: &NodeFilter,
+    request: impl Request<Response = Vec<TaskInfo>> + Clone,
+    timeout: Duration,
+) -> TaskList {
+    let mut asked = Vec::new();
+    for (id, node) in &state.nodes {
+        if nodes.includes(id, state, context.cluster.local_node()) {
+            let answer = ask_node(context, id, request.clone(), timeout);
+            asked.push(async move { (id.clone(), node.clone(), answer.await) });
+        }
+    }
+    let mut list = TaskList::default();
+    for (id, node, answer) in join_all(asked).await {
+        match answer {
+            Ok(tasks) if tasks.is_empty() => {}
+            Ok(tasks) => list.nodes.push((id, node, tasks)),
+            Err(error) => list.failures.push((id, error)),
+        }
+    }
+    list
+}
+
+async fn ask_node(
+    context: &Context,
+    node: &NodeId,
+    request: impl Request<Response = Vec<TaskInfo>>,
+    timeout: Duration,
+) -> Result<Vec<TaskInfo>> {
+    clock::timeout(timeout, context.ask(node, request)).await.map_err(|_| {
+        ErrorKind::WaitTimeout.because(format!("Timed out waiting for the tasks of node [{node}]"))
+    })?
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct ListOnNode {
+    filter: TaskFilter,
+    waits: bool,
+}
+
+impl Request for ListOnNode {
+    const NAME: &'static str = "cluster:monitor/tasks/lists[n]";
+    type Response = Vec<TaskInfo>;
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct CancelOnNode {
+    filter: TaskFilter,
+    waits: bool,
+}
+
+impl Request for CancelOnNode {
+    const NAME: &'static str = "cluster:admin/tasks/cancel[n]";
+    type Response = Vec<TaskInfo>;
+}
+
+pub(in crate::action) fn register_handlers(context: &Context) {
+    context.serve(list_on_node);
+    context.serve(cancel_on_node);
+}
+
+async fn list_on_node(context: Context, request: ListOnNode) -> Result<Vec<TaskInfo>> {
+    Ok(describe(request.filter.select(&context), request.waits).await)
+}
+
+async fn cancel_on_node(context: Context, request: CancelOnNode) -> Result<Vec<TaskInfo>> {
+    let mut tasks = request.filter.select(&context);
+    let is_running = !tasks.is_empty();
+    tasks.retain(|task| task.lineage.is_cancellable);
+    if let Some(id) = request.filter.id.filter(|_| tasks.is_empty()) {
+        return Err(match is_running {
+            true => Error::illegal_argument(format!("task [{id}] doesn't support cancellation")),
+            false => ErrorKind::ResourceNotFound.because(format!("task [{id}] is not found")),
+        });
+    }
+    tasks.iter().for_each(|task| task.cancel());
+    Ok(describe(tasks, request.waits).await)
+}
+
+async fn describe(tasks: Vec<Arc<Task>>, waits: bool) -> Vec<TaskInfo> {
+    let described = tasks.iter().map(|task| async move {
+        if waits && !task.action.starts_with(WATCHERS) {
+            task.ended().await;
+        }
+        task.info()
+    });
+    join_all(described).await
+}

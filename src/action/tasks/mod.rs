@@ -1,0 +1,18 @@
+//! Tasks: what a node is working on, and for whom.
+//!
+//! Each action is a task on the node that coordinates it, and each request that it sends for its
+//! work is a child task on the node that serves it.
+//!
+//! A task is cancelled by dropping its future. That drops its calls, and the transport drops their
+//! handlers, so a cancellation reaches every descendant without a message of its own. A client that
+//! hangs up has the same effect. Only reads can be cancelled: half a write would be of no use.
+
+mod actions;
+mod id;
+mod registry;
+
+pub(super) use self::actions::register_handlers;
+pub(crate) use self::actions::{CancelTasks, GetTask, ListTasks, TaskFilter, TaskList};
+pub(crate) use self::id::TaskId;
+pub(crate) use self::registry::TaskInfo;
+pub(super) use self::registry::{Lineage, Registry, Task};
