@@ -111,6 +111,7 @@ fn read_text(parameters: &mut Parameters) -> Result<TextOptions> {
         search_analyzer: parameters.text("search_analyzer")?,
         quote_analyzer: parameters.text("search_quote_analyzer")?,
         normalizer: None,
+        uses_similarity: false,
         position_gap: parameters.count("position_increment_gap")?,
         omits_norms: parameters.flag("norms")? == Some(false),
         recorded: parameters.take("index_options")?.unwrap_or_default(),
@@ -140,6 +141,7 @@ fn read_prefixes(mut parameters: Parameters) -> Result<(u32, u32)> {
 fn read_keyword(field: &mut FieldDefinition, parameters: &mut Parameters) -> Result<()> {
     field.ignore_above = parameters.count("ignore_above")?;
     field.text.normalizer = parameters.text("normalizer")?;
+    field.text.uses_similarity = parameters.flag("use_similarity")?.unwrap_or(false);
     parameters.accept_only("index_options", json!("docs"))?;
     parameters.accept_only("norms", json!(false))?;
     parameters.accept_only("similarity", json!("BM25"))?;

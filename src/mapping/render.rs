@@ -115,6 +115,7 @@ fn analysis_json(field: &FieldDefinition) -> Value {
         "search_analyzer": text.search_analyzer.as_deref().filter(|name| Some(*name) != analyzer),
         "search_quote_analyzer": text.quote_analyzer,
         "normalizer": text.normalizer,
+        "use_similarity": only_if_true(text.uses_similarity),
         "position_increment_gap": text.position_gap,
         "norms": only_if_false(!text.omits_norms),
         "index_options": (text.recorded != Recorded::Positions).then_some(text.recorded),

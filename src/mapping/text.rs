@@ -21,6 +21,7 @@ pub(super) struct TextOptions {
     pub normalizer: Option<String>,
     pub position_gap: Option<u32>,
     pub omits_norms: bool,
+    pub uses_similarity: bool,
     pub recorded: Recorded,
     pub term_vector: Option<String>,
     /// These two only make Elasticsearch faster.
@@ -105,6 +106,11 @@ impl MappedField {
     /// Whether the field's length counts in a score.
     pub fn has_norms(&self) -> bool {
         *self.field_type() == FieldType::Text && !self.definition.text.omits_norms
+    }
+
+    /// Whether a keyword's rarity counts in a score.
+    pub fn uses_similarity(&self) -> bool {
+        self.definition.text.uses_similarity
     }
 
     pub fn has_positions(&self) -> bool {

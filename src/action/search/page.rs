@@ -237,12 +237,8 @@ impl Summaries {
         let ShardSearch { request, now, limits, .. } = &*self.search;
         let mappings: Vec<&Mapping> = self.mappings.iter().map(Arc::as_ref).collect();
         let reports = (!request.aggregations.is_empty()).then(|| {
-            request.aggregations.report(
-                self.aggregations,
-                &mappings,
-                &Now::new(*now),
-                limits.max_buckets,
-            )
+            let (partials, now) = (self.aggregations, Now::new(*now));
+            request.aggregations.finish(partials, &mappings, &now, limits.max_buckets, &self.budget)
         });
         request.suggesters.finish(&mut self.suggestions);
         Ok((reports.transpose()?, (!request.suggesters.is_empty()).then_some(self.suggestions)))

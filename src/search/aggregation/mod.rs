@@ -157,16 +157,6 @@ impl Aggregations {
         budget.spend(into.bytes().saturating_sub(before))
     }
 
-    pub fn report(
-        &self,
-        partials: Partials,
-        mappings: &[&Mapping],
-        now: &Now,
-        max_buckets: usize,
-    ) -> Result<Reports> {
-        self.finish(partials, mappings, now, max_buckets, &Budget::new(usize::MAX))
-    }
-
     /// `mappings` are those of the indices that were searched.
     pub fn finish(
         &self,

@@ -103,10 +103,14 @@ impl<'a, 'j> Resolver<'a, 'j> {
         }
     }
 
-    /// Text, keywords and booleans are scored by BM25. Any other match scores its boost.
+    /// Text and booleans are scored by BM25, and keywords if their mapping asks for it. Any other
+    /// match scores its boost.
     pub fn exact_value(&self, field: Field<'a>, value: &Value) -> Result<Criterion<'a>> {
         let criterion = match field {
             Field::Mapped(field) => match (self.matching(field, value)?, field.field_type()) {
+                (Matching::Term(term), FieldType::Keyword) if !field.uses_similarity() => {
+                    Criterion::term(field, term).constant()
+                }
                 (Matching::Term(term), _) => Criterion::term(field, term),
                 (Matching::Numbers(stored), FieldType::Boolean) => {
                     Criterion::Flag(field, stored.contains(&1))

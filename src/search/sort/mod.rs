@@ -192,6 +192,9 @@ impl SortKey {
             (SortType::Number(own), Some(asked)) if own.is_date() && asked.is_date() => {
                 Ok(SortType::Number(asked))
             }
+            (SortType::Number(NumberKind::Float | NumberKind::Double), Some(NumberKind::Long)) => {
+                Ok(SortType::Number(NumberKind::Long))
+            }
             (own, asked) => own.shared_with(asked.map(SortType::Number), name),
         };
         mapped.or(self.unmapped_type).map(convert).transpose()

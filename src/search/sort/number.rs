@@ -35,6 +35,8 @@ pub(super) enum Conversion<'a> {
     /// Stored floats and unsigned numbers are laid out so that they need none either.
     None,
     ToFloat(NumberType),
+    /// Drops the fraction.
+    ToLong(NumberType),
     ToNanos,
     ToMillis,
     ToDistance(&'a Distance),
@@ -42,7 +44,7 @@ pub(super) enum Conversion<'a> {
 
 impl<'a> ShardKey<'a> {
     pub(super) fn conversion(&self, kind: NumberKind) -> Conversion<'a> {
-        use NumberType::{Double, Float, HalfFloat, Long};
+        use NumberType::{Double, Float, HalfFloat, Long, ScaledFloat};
         if let Target::Distance(distance) = &self.key.target {
             return Conversion::ToDistance(distance);
         }
@@ -53,6 +55,10 @@ impl<'a> ShardKey<'a> {
             (Some(FieldType::Date(_, Resolution::Nanos)), NumberKind::Millis) => {
                 Conversion::ToMillis
             }
+            (
+                Some(FieldType::Number(own @ (HalfFloat | Float | Double | ScaledFloat { .. }))),
+                NumberKind::Long,
+            ) => Conversion::ToLong(*own),
             (Some(FieldType::Number(HalfFloat | Float | Double)), _) => Conversion::None,
             (Some(FieldType::Number(other)), NumberKind::Double) => Conversion::ToFloat(*other),
             (_, NumberKind::Double) => Conversion::ToFloat(Long),
@@ -67,6 +73,7 @@ impl Conversion<'_> {
         match self {
             Conversion::ToNanos => stored.saturating_mul(1_000_000),
             Conversion::ToMillis => Resolution::Nanos.to_millis(stored),
+            Conversion::ToLong(number_type) => number_type.to_f64(stored) as i64,
             _ => stored,
         }
     }
@@ -96,7 +103,7 @@ impl Scale<'_> {
             Conversion::None => i64_to_u64(stored),
             Conversion::ToFloat(number_type) => f64_to_u64(number_type.to_f64(stored)),
             Conversion::ToDistance(distance) => f64_to_u64(distance.to(stored, self.key.mode())),
-            dates => i64_to_u64(dates.to_integer(stored)),
+            other => i64_to_u64(other.to_integer(stored)),
         }
     }
 

@@ -19,7 +19,8 @@ struct TestShard {
 impl TestShard {
     fn new(seed: u64, segment_sizes: &[u32]) -> TestShard {
         let mapping = super::mapping(json!({
-            "text": {"type": "text"}, "tag": {"type": "keyword"}, "number": {"type": "integer"},
+            "text": {"type": "text"}, "tag": {"type": "keyword", "use_similarity": true},
+            "number": {"type": "integer"},
             "time": {"type": "long"}, "address": {"type": "ip"},
         }));
         let docs = model::documents(seed, segment_sizes.iter().sum());
