@@ -11,7 +11,8 @@ use super::{Analyzer, Catalog, Recipe};
 use crate::error::Result;
 
 /// Each with its stemmer.
-const LANGUAGES: [(&str, &str); 21] = [
+const LANGUAGES: [(&str, &str); 25] = [
+    ("arabic", "arabic"),
     ("armenian", "armenian"),
     ("basque", "basque"),
     ("catalan", "catalan"),
@@ -22,7 +23,10 @@ const LANGUAGES: [(&str, &str); 21] = [
     ("finnish", "finnish"),
     ("french", "light_french"),
     ("german", "light_german"),
+    ("greek", "greek"),
+    ("hindi", "hindi"),
     ("hungarian", "hungarian"),
+    ("indonesian", "indonesian"),
     ("irish", "irish"),
     ("italian", "light_italian"),
     ("lithuanian", "lithuanian"),

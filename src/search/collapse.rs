@@ -9,7 +9,6 @@ use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use tantivy::columnar::ColumnIndex;
 
 use super::leaders::Leaders;
 use super::matching::{BoxedPlan, Window};
@@ -102,7 +101,8 @@ impl Request {
 struct SegmentGroups<'a> {
     segment: &'a SegmentView,
     reader: Box<dyn KeyReader + 'a>,
-    words: IndexSet<u64, FxBuildHasher>,
+    /// Each with whether it is a value. The word for none may also be that of the greatest number.
+    words: IndexSet<(u64, bool), FxBuildHasher>,
     leaders: Leaders<'a>,
 }
 
@@ -120,7 +120,10 @@ impl Collapse {
         let grouping = by_field.on_shard(job, None, &[])?.remove(0);
         let (mut ranked, mut total, mut max_score) = (Ranked::default(), 0, None::<f32>);
         let mut finish = |done: SegmentGroups| -> Result<()> {
-            let values = done.reader.decode(&mut done.words.iter().map(std::slice::from_ref))?;
+            let values =
+                done.reader.decode(&mut done.words.iter().map(|it| std::slice::from_ref(&it.0)))?;
+            let values = values.into_iter().zip(&done.words);
+            let values = values.map(|(value, it)| if it.1 { value } else { SortValue::Missing });
             let mut found = Ranked::default();
             for (group, value) in done.leaders.finish()?.into_iter().zip(values) {
                 total += group.total;
@@ -151,10 +154,10 @@ impl Collapse {
                 }),
             };
             matches.docs.list(matches.window, &mut docs);
-            check_single_valued(segment, field, &docs)?;
+            let have_values = have_values(segment, field, &docs)?;
             groups.reader.read(0, &docs, matches.scores, &mut words);
-            let number = |&word| groups.words.insert_full(word).0 as u32;
-            let numbers: Vec<_> = words.iter().map(number).collect();
+            let number = |key| groups.words.insert_full(key).0 as u32;
+            let numbers: Vec<_> = words.iter().copied().zip(have_values).map(number).collect();
             let score = |&doc| matches.scores[Window::offset(doc)] as f32;
             let scores: Vec<_> = docs.iter().map(score).collect();
             groups.leaders.offer(segment, &docs, &numbers, &scores)
@@ -186,17 +189,16 @@ impl Collapse {
     }
 }
 
-fn check_single_valued(segment: &SegmentView, field: &MappedField, docs: &[u32]) -> Result<()> {
+/// Refuses a document that has several.
+fn have_values(segment: &SegmentView, field: &MappedField, docs: &[u32]) -> Result<Vec<bool>> {
     let keywords = segment.keywords(field.id)?.map(|column| &column.ords().index);
-    match keywords.or(segment.numbers(field.id)?.map(|column| &column.index)) {
-        Some(index @ ColumnIndex::Multivalued(_))
-            if docs.iter().any(|&doc| index.value_row_ids(doc).len() > 1) =>
-        {
-            Err(Error::illegal_argument(format!(
-                "failed to collapse: a document has several values in [{}]",
-                field.name
-            )))
-        }
-        _ => Ok(()),
-    }
+    let index = keywords.or(segment.numbers(field.id)?.map(|column| &column.index));
+    let has_value = |&doc| match index.map_or(0, |index| index.value_row_ids(doc).len()) {
+        count @ (0 | 1) => Ok(count == 1),
+        _ => Err(Error::illegal_argument(format!(
+            "failed to collapse: a document has several values in [{}]",
+            field.name
+        ))),
+    };
+    docs.iter().map(has_value).collect()
 }

@@ -99,7 +99,8 @@ impl<'a> Job<'a> {
         }
         let mut fetcher =
             Fetcher::new(self, options, None, Some(&request.query.resolve(self, None)?))?;
-        for query in [&request.query].into_iter().chain(&request.post_filter) {
+        let queries = [&request.query].into_iter().chain(&request.post_filter);
+        for query in queries.chain(request.rescorers.queries()) {
             fetcher.add_parts_of(self, &query.resolve(self, None)?)?;
         }
         let mut documents = fetcher.fetch(self, docs)?;

@@ -144,6 +144,12 @@ impl Request {
         for (key, value) in &json {
             body.read(key, value)?;
         }
+        if !body.suggesters.is_empty()
+            && body.aggregations.is_empty()
+            && !json.contains_key("query")
+        {
+            body.query = Query::nothing();
+        }
         body.json = json;
         body.check()?;
         Ok(Request(Arc::new(body)))
@@ -180,7 +186,10 @@ impl Body {
             "search_after" => self.search_after = Some(read(key, value)?),
             "track_total_hits" => self.track_total_hits = Some(read::<Loose<_>>(key, value)?.0),
             "track_scores" => self.track_scores = flag()?,
-            "rescore" => self.rescorers = read(key, value)?,
+            "rescore" => {
+                self.rescorers = read(key, value)?;
+                self.query_adds_to_hits |= has_key(value, &["_name"]);
+            }
             "collapse" => self.collapse = Some(read(key, value)?),
             "aggs" | "aggregations" if self.aggregations.is_empty() => {
                 self.aggregations = read(key, value)?;

@@ -14,7 +14,8 @@ const ENGLISH: &str = "a an and are as at be but by for if in into is it no not 
     the their then there these they this to was will with";
 
 /// With their ISO 639-1 codes.
-const LANGUAGES: [(&str, &str); 20] = [
+const LANGUAGES: [(&str, &str); 24] = [
+    ("arabic", "ar"),
     ("armenian", "hy"),
     ("basque", "eu"),
     ("catalan", "ca"),
@@ -24,7 +25,10 @@ const LANGUAGES: [(&str, &str); 20] = [
     ("finnish", "fi"),
     ("french", "fr"),
     ("german", "de"),
+    ("greek", "el"),
+    ("hindi", "hi"),
     ("hungarian", "hu"),
+    ("indonesian", "id"),
     ("irish", "ga"),
     ("italian", "it"),
     ("lithuanian", "lt"),

@@ -213,6 +213,6 @@ fn check_paging(search: &ShardSearch, has_point_in_time: bool) -> Result<()> {
         ),
     ];
     let conflict = conflicts.into_iter().find_map(|(applies, problem)| applies.then_some(problem));
-    let conflict = conflict.or_else(|| request.scroll_conflict().filter(|_| is_scroll));
+    let conflict = request.scroll_conflict().filter(|_| is_scroll).or(conflict);
     conflict.map_or(Ok(()), |problem| Err(Error::validation(problem)))
 }

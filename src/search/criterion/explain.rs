@@ -28,6 +28,9 @@ impl Criterion<'_> {
                     None => (self.with_boost(boost), gather(docs, [])),
                 }
             }
+            Criterion::Phrase(phrase) if phrase.is_lone_prefix() => {
+                return phrase.as_terms(job)?.explain(job, boost, docs);
+            }
             Criterion::Term { .. } | Criterion::Synonyms(..) | Criterion::Phrase(_) => {
                 let scores = self.wording(job)?.explain(job, boost, docs)?;
                 return self.as_weights(job, docs, scores);

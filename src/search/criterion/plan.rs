@@ -26,6 +26,7 @@ impl Criterion<'_> {
                 constant(values::any_routing(job, routings.as_deref())?)
             }
             Criterion::Constant(inner) => constant(inner.plan(job, 0.0)?),
+            Criterion::Phrase(it) if it.is_lone_prefix() => it.as_terms(job)?.plan(job, boost),
             Criterion::Term { .. } | Criterion::Synonyms(..) | Criterion::Phrase(_) => {
                 self.wording(job)?.plan(job, boost)
             }

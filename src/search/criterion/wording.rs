@@ -164,7 +164,18 @@ fn words_of(path: &[Slot]) -> Vec<usize> {
     words
 }
 
-impl Phrase<'_> {
+impl<'a> Phrase<'a> {
+    /// Whether it is nothing but the start of one word.
+    pub(super) fn is_lone_prefix(&self) -> bool {
+        self.max_expansions.is_some() && matches!(&self.paths[..], [path] if path.len() == 1)
+    }
+
+    /// For a lone prefix, of which each term counts by its own rarity, as in Lucene.
+    pub(super) fn as_terms(&self, job: &Job) -> Result<Criterion<'a>> {
+        let terms = self.expanded_paths(job)?.into_iter().flatten().flat_map(|slot| slot.terms);
+        Ok(Criterion::any_of(terms.map(|text| Criterion::term(self.field, text)).collect()))
+    }
+
     /// With the shard's terms in place of prefixes.
     fn expanded_paths(&self, job: &Job) -> Result<Vec<Vec<Slot>>> {
         let mut paths = self.paths.clone();

@@ -131,7 +131,7 @@ impl FieldHighlighter<'_> {
         for passage in passages.iter_mut().filter(|passage| passage.offset <= limit) {
             for (field, wanted) in &self.readings {
                 let words = marking::words(job, field, passage, limit - passage.offset)?;
-                passage.mark(wanted.find(&words, &job.budget)?);
+                passage.mark(wanted.find(&words, job.budget)?);
                 passage.tokens = words.into_iter().map(|word| word.offsets).collect();
             }
         }
@@ -147,7 +147,7 @@ impl FieldHighlighter<'_> {
         if fragments.is_empty() {
             fragments.extend(unified::opening(&passages, settings.no_match_size));
         }
-        fragments.iter().map(|fragment| fragment.render(settings, &job.budget)).collect()
+        fragments.iter().map(|fragment| fragment.render(settings, job.budget)).collect()
     }
 
     /// The offset after which no token is looked at.

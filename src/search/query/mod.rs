@@ -119,6 +119,10 @@ impl Default for Query {
 }
 
 impl Query {
+    pub(super) fn nothing() -> Query {
+        Query { typed: Box::new(match_all::MatchNoneQuery {}), ..Query::default() }
+    }
+
     /// `level` says which rows it is about.
     pub(super) fn resolve<'a>(&'a self, job: &Job<'a>, level: Level) -> Result<Criterion<'a>> {
         self.resolve_in(&Resolver::new(job, level))

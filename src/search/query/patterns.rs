@@ -116,5 +116,7 @@ pub(super) fn regexp<'a>(
              [index.max_regex_length] index level setting."
         )));
     }
-    resolver.pattern(field, "regexp", rewrite, &|| TermPattern::regexp(source, options))
+    resolver.pattern(field, "regexp", rewrite, &|| {
+        TermPattern::regexp(&resolver.as_indexed(field, source)?, options)
+    })
 }

@@ -103,3 +103,34 @@ fn nested_objects_sort_their_documents_and_are_hits_inside_them() {
     assert_eq!(inner.document.source.as_deref(), Some(&br#"{"price":6,"new":true}"#[..]));
     assert_eq!(inner.document.extras().nested, [("offers".to_owned(), 1)]);
 }
+
+#[test]
+fn documents_without_a_value_are_not_collapsed_with_the_greatest_number() {
+    let shard = shard(json!({}), json!([{"v": i64::MAX}, {"z": 1}, {"z": 2}, {"v": i64::MAX}]));
+    assert_eq!(docs(&shard, json!({"collapse": {"field": "v"}})), [0, 1]);
+}
+
+#[test]
+fn a_search_for_nothing_but_suggestions_has_no_hits() {
+    let shard = shard(json!({}), json!([{"t": "fox"}]));
+    let suggest = json!({"s": {"text": "foxs", "term": {"field": "t"}}});
+    assert_eq!(query(&shard, &search(json!({"suggest": suggest}))).unwrap().total, 0);
+    assert_eq!(docs(&shard, json!({"query": {"match_all": {}}, "suggest": suggest})), [0]);
+}
+
+#[test]
+fn the_start_of_one_word_ranks_its_rarer_completions_higher() {
+    let shard =
+        shard(json!({}), json!([{"t": "fox"}, {"t": "fox"}, {"t": "fox"}, {"t": "foo bar"}]));
+    assert_eq!(docs(&shard, json!({"query": {"match_phrase_prefix": {"t": "fo"}}})), [3, 0, 1, 2]);
+}
+
+#[test]
+fn a_regular_expression_is_normalized_like_its_field() {
+    let keyword = json!({"k": {"type": "keyword", "normalizer": "lowercase"}});
+    let shard = shard(keyword, json!([{"k": "Fox", "t": "Fox"}]));
+    for query in [json!({"regexp": {"k": "Fo.*"}}), json!({"query_string": {"query": "t:/Fo.*/"}})]
+    {
+        assert_eq!(docs(&shard, json!({"query": query})), [0]);
+    }
+}

@@ -28,12 +28,6 @@ pub(super) fn stemmer(options: &mut Options) -> Result<Filter> {
         "light_portuguese" => light::portuguese,
         "light_spanish" => light::spanish,
         "porter2" => return by_snowball("english", options),
-        // Under these names, Elasticsearch has stemmers other than Snowball's.
-        "arabic" | "greek" | "hindi" | "indonesian" => {
-            return Err(options.unsupported(format_args!(
-                "the stemmer [{language}] (the filter [snowball] has one for that language)"
-            )));
-        }
         _ => return by_snowball(&language, options),
     };
     Ok(stemming(stem))

@@ -75,7 +75,7 @@ impl Partition {
 }
 
 enum Test {
-    Pattern(TermPattern),
+    Pattern(Box<TermPattern>),
     Listed(BTreeSet<Key>),
     Partition(Partition),
 }
@@ -98,9 +98,9 @@ impl Test {
                      [{limit}] characters. [index.max_regex_length] sets this limit."
                 )))
             }
-            Selection::Pattern(source) => {
-                TermPattern::regexp(source, RegexpOptions::default()).map(Test::Pattern)
-            }
+            Selection::Pattern(source) => TermPattern::regexp(source, RegexpOptions::default())
+                .map(Box::new)
+                .map(Test::Pattern),
         }
     }
 

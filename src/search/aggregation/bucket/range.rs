@@ -19,7 +19,7 @@ use crate::search::aggregation::{Format, Kind, Outcome, Shape, java_double, synt
 use crate::search::view::SegmentView;
 
 /// Of the Earth, as Elasticsearch has it.
-const METERS_PER_RADIAN: f64 = 6_371_008.7714;
+const METERS_PER_RADIAN: f64 = 6_371_008.771_4;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) enum Axis {

@@ -186,7 +186,9 @@ mod tests {
 
     fn distinct(values: std::ops::Range<u64>) -> Distinct {
         let mut distinct = Distinct { threshold: 3000, ..Distinct::default() };
-        values.for_each(|value| drop(distinct.add(value)));
+        for value in values {
+            distinct.add(value);
+        }
         rmp_serde::from_slice(&rmp_serde::to_vec_named(&distinct).unwrap()).unwrap()
     }
 

@@ -118,7 +118,9 @@ mod tests {
 
     fn digest(values: std::ops::Range<u32>) -> Digest {
         let mut digest = Digest { compression: 100, ..Digest::default() };
-        values.rev().for_each(|value| drop(digest.add(value.into())));
+        for value in values.rev() {
+            digest.add(value.into());
+        }
         rmp_serde::from_slice(&rmp_serde::to_vec_named(&digest).unwrap()).unwrap()
     }
 

@@ -136,7 +136,8 @@ impl<'a> Interpreter<'a, '_> {
                     options.max_determinized_states.map_or(RegexpOptions::MAX_STATES, |it| it.0);
                 let syntax = RegexpOptions { max_states, ..RegexpOptions::default() };
                 across.each(&|field| {
-                    patterns::regexp(resolver, field, source, syntax, rewrite).map(Some)
+                    let source = across.normalize(field, source)?;
+                    patterns::regexp(resolver, field, &source, syntax, rewrite).map(Some)
                 })
             }
             Body::Range(lower, upper) => self.range(
