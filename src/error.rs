@@ -48,6 +48,13 @@ error_kinds! {
     IndexExists => 400 "resource_already_exists_exception",
     IndexClosed => 400 "index_closed_exception",
     InvalidIndexName => 400 "invalid_index_name_exception",
+    InvalidAliasName => 400 "invalid_alias_name_exception",
+    AliasNotFound => 404 "aliases_not_found_exception",
+    InvalidTemplate => 400 "invalid_index_template_exception",
+    /// An index or the cluster is set not to allow this.
+    Blocked => 403 "cluster_block_exception",
+    /// As `Blocked`, by a block that is meant to be lifted soon.
+    BlockedForNow => 429 "cluster_block_exception",
     MapperParsing => 400 "mapper_parsing_exception",
 
     // Documents.
@@ -57,6 +64,10 @@ error_kinds! {
     DocumentMissing => 404 "document_missing_exception",
     ResourceNotFound => 404 "resource_not_found_exception",
     VersionConflict => 409 "version_conflict_engine_exception",
+
+    /// A pipeline that is not well defined.
+    Pipeline => 400 "parse_exception",
+    FailProcessor => 500 "fail_processor_exception",
 
     // Search.
     QueryParsing => 400 "parsing_exception",
@@ -79,6 +90,7 @@ error_kinds! {
     ShardUnavailable => 503 "unavailable_shards_exception",
     NoShardAvailable => 503 "no_shard_available_action_exception",
     NodeUnreachable => 503 "node_not_connected_exception",
+    NoSuchNode => 404 "no_such_node_exception",
     NodeClosed => 503 "node_closed_exception",
 
     // Failures of one node, which its peers would not share.
@@ -98,6 +110,7 @@ impl ErrorKind {
             index: None,
             shard: None,
             cause: None,
+            excerpt: None,
         }))
     }
 }
@@ -113,7 +126,19 @@ struct Details {
     index: Option<String>,
     shard: Option<u32>,
     cause: Option<Error>,
+    excerpt: Option<Excerpt>,
 }
+
+/// The part of a script around a mistake. Places are bytes of the whole script.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Excerpt {
+    pub text: String,
+    pub start: usize,
+    pub offset: usize,
+}
+
+/// To either side of a mistake.
+const EXCERPT_BYTES: usize = 25;
 
 impl Error {
     pub(crate) fn illegal_argument(reason: impl Into<String>) -> Error {
@@ -152,6 +177,13 @@ impl Error {
         self.in_index(index)
     }
 
+    pub(crate) fn in_script(mut self, source: &str, offset: usize) -> Error {
+        let start = source.floor_char_boundary(offset.saturating_sub(EXCERPT_BYTES));
+        let text = source[start..source.ceil_char_boundary(offset + EXCERPT_BYTES)].to_owned();
+        Arc::make_mut(&mut self.0).excerpt = Some(Excerpt { text, start, offset });
+        self
+    }
+
     pub(crate) fn caused_by(mut self, cause: Error) -> Error {
         Arc::make_mut(&mut self.0).cause = Some(cause);
         self
@@ -181,6 +213,10 @@ impl Error {
 
     pub(crate) fn shard(&self) -> Option<u32> {
         self.0.shard
+    }
+
+    pub(crate) fn excerpt(&self) -> Option<&Excerpt> {
+        self.0.excerpt.as_ref()
     }
 
     pub(crate) fn cause(&self) -> Option<&Error> {

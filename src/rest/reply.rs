@@ -7,7 +7,7 @@ use hyper::{HeaderMap, StatusCode};
 use serde::Serialize;
 
 use super::output::Output;
-use crate::error::Error;
+use crate::error::{Error, Excerpt};
 
 pub(super) struct Reply {
     status: u16,
@@ -138,6 +138,8 @@ pub(super) struct ErrorJson<'a> {
     shard: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     index: Option<&'a str>,
+    #[serde(flatten)]
+    script: Option<serde_json::Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     caused_by: Option<Box<ErrorJson<'a>>>,
 }
@@ -159,7 +161,15 @@ impl<'a> ErrorJson<'a> {
             reason: error.reason(),
             shard: error.shard().map(|shard| shard.to_string()),
             index: error.index(),
+            script: error.excerpt().map(excerpt_json),
             caused_by: None,
         }
     }
+}
+
+fn excerpt_json(Excerpt { text, start, offset }: &Excerpt) -> serde_json::Value {
+    serde_json::json!({
+        "script_stack": [text, format!("{}^---- HERE", " ".repeat(offset - start))],
+        "position": {"offset": offset, "start": start, "end": start + text.len()},
+    })
 }

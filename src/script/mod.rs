@@ -1,98 +1,108 @@
-//! Scripts in a part of Painless: one expression over numbers, booleans, strings and `params`.
+//! Scripts in the part of Painless that people write.
 //!
-//! A source is cut into tokens and parsed into a tree when its request is read, so a script that
-//! cannot run is refused before any search starts. Arithmetic is Java's. There are no loops, and
-//! the source's length and the tree's height are bounded, so every run is short.
+//! ```text
+//! source -> tokens -> tree -> machine -> library
+//!                                \-> heap
+//! ```
+//!
+//! Types are checked as the script runs, not before. Lists and maps live on a [`Heap`] that is
+//! dropped as a whole, so a script may build cycles and leak nothing. A run has budgets for steps,
+//! depth and memory, and sees nothing but its [`Inputs`].
 
-mod evaluate;
-mod functions;
+mod definition;
+mod display;
+mod fault;
+mod heap;
+mod json;
+mod library;
+mod machine;
+mod operators;
 mod parser;
 #[cfg(test)]
 mod tests;
 mod tokens;
+mod tree;
+mod types;
 mod value;
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use serde::Deserialize;
-use serde_json::{Map, Value as Json};
-
-use self::parser::Expression;
+pub(crate) use self::definition::{Script, StoredScript, fill_in_stored};
+pub(crate) use self::heap::{Heap, Key};
+use self::machine::Machine;
+use self::tree::Program;
 pub(crate) use self::value::Value;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 
-const MAX_SOURCE_BYTES: usize = 65_535;
-
-/// A source, or an object with its `source`, `lang` and `params`.
-#[derive(Deserialize)]
-#[serde(try_from = "Json")]
-pub(crate) struct Script {
-    expression: Expression,
-    language: Language,
-    params: BTreeMap<String, Value>,
+/// All that a script sees besides its own `params`.
+#[derive(Default)]
+pub(crate) struct Inputs<'a> {
+    pub ctx: Option<Value>,
+    pub doc: Option<&'a dyn Fields>,
+    pub score: Option<f64>,
+    /// `_value`
+    pub value: Option<Value>,
+    /// Added to `params`.
+    pub variables: &'a [(&'a str, Value)],
+    pub now_millis: i64,
+    /// Asked every few thousand steps whether to go on.
+    pub check: Option<&'a dyn Fn() -> Result<()>>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Language {
-    #[default]
-    Painless,
-    /// Lucene's expressions, in which parameters are bare names and all values are doubles.
-    Expression,
-}
+/// The document that `doc` stands for.
+pub(crate) trait Fields {
+    fn is_mapped(&self, field: &str) -> bool;
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Definition {
-    #[serde(alias = "inline")]
-    source: Option<String>,
-    id: Option<String>,
-    lang: Language,
-    params: Map<String, Json>,
-}
+    /// In rising order.
+    fn values(&self, field: &str) -> Result<Vec<Value>>;
 
-impl TryFrom<Json> for Script {
-    type Error = Error;
-
-    fn try_from(json: Json) -> Result<Script> {
-        let definition = match json {
-            Json::String(source) => Definition { source: Some(source), ..Definition::default() },
-            other => Definition::deserialize(&other)
-                .map_err(|why| ErrorKind::Parse.because(format!("[script] {why}")))?,
-        };
-        let Definition { source, id, lang: language, params } = definition;
-        if id.is_some() {
-            return Err(Error::unsupported("stored scripts"));
-        }
-        let source = source.ok_or_else(|| Error::illegal_argument("[script] needs a [source]"))?;
-        if source.len() > MAX_SOURCE_BYTES {
-            return Err(compile_error(format!("a script has at most {MAX_SOURCE_BYTES} bytes")));
-        }
-        let params = Value::from_members(&params);
-        Ok(Script { expression: parser::parse(&source, language)?, language, params })
-    }
+    fn source(&self) -> Result<bytes::Bytes>;
 }
 
 impl Script {
-    /// `variables` are added to the script's own `params`.
-    pub fn run(&self, variables: &[(&str, Value)]) -> Result<Value> {
-        evaluate::Scope { script: self, variables }.evaluate(&self.expression)
+    /// Runs once, on a heap that holds its inputs.
+    pub fn run(&self, heap: &mut Heap, inputs: &Inputs) -> Result<Value> {
+        let params = heap.load_members(self.params())?;
+        Machine::run(self.program()?, heap, params, inputs)
     }
 
-    /// Runs a script that has to say yes or no.
-    pub fn test(&self, variables: &[(&str, Value)]) -> Result<bool> {
-        let result = self.run(variables)?;
-        match self.language {
-            Language::Painless => result.boolean(),
-            Language::Expression => Ok(result.double()? == 1.0),
-        }
+    /// As [`Script::run`], for a script that says yes or no and may change nothing.
+    pub fn test(&self, heap: &mut Heap, inputs: &Inputs) -> Result<bool> {
+        heap.protect();
+        let verdict = self.run(heap, inputs);
+        heap.rewind();
+        heap.unprotect();
+        self.program()?.truth(&verdict?).map_err(Into::into)
     }
 }
 
-fn compile_error(why: impl std::fmt::Display) -> Error {
-    ErrorKind::Script.because(format!("compile error: {why}"))
+/// Runs a script for many documents or buckets, and loads its `params` only once.
+pub(crate) struct Runner {
+    program: Arc<Program>,
+    heap: Heap,
+    params: Value,
 }
 
-fn runtime_error(why: impl std::fmt::Display) -> Error {
-    ErrorKind::Script.because(format!("runtime error: {why}"))
+impl Runner {
+    pub fn new(script: &Script) -> Result<Runner> {
+        let mut heap = Heap::default();
+        let params = heap.load_members(script.params())?;
+        heap.protect();
+        Ok(Runner { program: script.program()?.clone(), heap, params })
+    }
+
+    /// A list or map in the result is on [`Runner::heap`] until the next run.
+    pub fn run(&mut self, inputs: &Inputs) -> Result<Value> {
+        self.heap.rewind();
+        Machine::run(&self.program, &mut self.heap, self.params.clone(), inputs)
+    }
+
+    pub fn test(&mut self, inputs: &Inputs) -> Result<bool> {
+        let verdict = self.run(inputs)?;
+        Ok(self.program.truth(&verdict)?)
+    }
+
+    pub fn heap(&mut self) -> &mut Heap {
+        &mut self.heap
+    }
 }

@@ -1,209 +1,227 @@
-//! The values of a script, and Java's operators on them.
+//! The values of a script.
 
-use std::cmp::Ordering;
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde_json::{Map, Value as Json};
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, Unit, Zoned};
 
-use super::runtime_error;
-use crate::error::{Error, Result};
+use super::fault::{Outcome, throw};
+use crate::mapping::{DateFormat, GeoPoint};
+use crate::pattern::Pattern;
 
-#[derive(Clone, Debug, PartialEq)]
+/// A place on the [`super::Heap`].
+pub(crate) type Handle = usize;
+
+#[derive(Clone)]
 pub(crate) enum Value {
     Null,
     Boolean(bool),
+    Char(char),
     Int(i32),
     Long(i64),
+    Float(f32),
     Double(f64),
+    /// An integer beyond a `long`, as it was written, so that a document keeps its digits.
+    Huge(Arc<str>),
     Text(Arc<str>),
-    List(Arc<[Value]>),
-    Map(Arc<BTreeMap<String, Value>>),
+    /// Also an array, and a stream.
+    List(Handle),
+    Map(Handle),
+    /// A map whose values mean nothing.
+    Set(Handle),
+    /// A list of a key and its value.
+    Entry(Handle),
+    /// `doc`
+    Doc,
+    /// A list that cannot be changed: the values of a field in `doc`, or those of a map.
+    View(Handle),
+    /// See [`super::heap::Object`].
+    Object(Handle),
+    Special(Arc<Special>),
 }
 
-/// What a number can be cast to.
+/// The rarer values that never change.
+pub(crate) enum Special {
+    Date(Zoned),
+    Instant(Timestamp),
+    Zone(TimeZone),
+    Unit(Unit),
+    Format(DateFormat),
+    /// A day of the week or a month, with its number.
+    Named(&'static str, i32),
+    Point(GeoPoint),
+    Pattern { anywhere: Pattern, whole: Pattern },
+    Collector(Collector),
+    /// With its message.
+    Exception(Arc<str>),
+}
+
+/// What a stream is collected into.
+pub(crate) enum Collector {
+    List,
+    Set,
+    Joined(Arc<str>),
+}
+
 #[derive(Clone, Copy)]
-pub(super) enum Numeric {
-    Int,
-    Long,
-    Float,
-    Double,
+pub(super) enum Number {
+    Int(i32),
+    Long(i64),
+    Float(f32),
+    Double(f64),
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Operator {
-    Or,
-    And,
-    Equal,
-    Unequal,
-    Less,
-    AtMost,
-    Greater,
-    AtLeast,
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
-    Remainder,
-}
+impl Number {
+    pub fn int(self) -> i32 {
+        self.integer().map_or(self.double() as i32, |integer| integer as i32)
+    }
 
-impl Numeric {
-    pub fn named(name: &str) -> Option<Numeric> {
-        match name {
-            "int" => Some(Numeric::Int),
-            "long" => Some(Numeric::Long),
-            "float" => Some(Numeric::Float),
-            "double" => Some(Numeric::Double),
-            _ => None,
+    pub fn long(self) -> i64 {
+        self.integer().unwrap_or(self.double() as i64)
+    }
+
+    pub fn double(self) -> f64 {
+        match self {
+            Number::Int(number) => number.into(),
+            Number::Long(number) => number as f64,
+            Number::Float(number) => number.into(),
+            Number::Double(number) => number,
         }
     }
 
-    pub fn cast(self, value: &Value) -> Result<Value> {
-        Ok(match (self, value.integer()) {
-            (Numeric::Int, Some(integer)) => Value::Int(integer as i32),
-            (Numeric::Int, None) => Value::Int(value.double()? as i32),
-            (Numeric::Long, Some(integer)) => Value::Long(integer),
-            (Numeric::Long, None) => Value::Long(value.double()? as i64),
-            (Numeric::Float, _) => Value::Double((value.double()? as f32).into()),
-            (Numeric::Double, _) => Value::Double(value.double()?),
-        })
-    }
-}
-
-impl Operator {
-    /// With how tightly it binds.
-    pub fn named(symbol: &str) -> Option<(Operator, u8)> {
-        Some(match symbol {
-            "||" => (Operator::Or, 1),
-            "&&" => (Operator::And, 2),
-            "==" | "===" => (Operator::Equal, 3),
-            "!=" | "!==" => (Operator::Unequal, 3),
-            "<" => (Operator::Less, 4),
-            "<=" => (Operator::AtMost, 4),
-            ">" => (Operator::Greater, 4),
-            ">=" => (Operator::AtLeast, 4),
-            "+" => (Operator::Add, 5),
-            "-" => (Operator::Subtract, 5),
-            "*" => (Operator::Multiply, 6),
-            "/" => (Operator::Divide, 6),
-            "%" => (Operator::Remainder, 6),
-            _ => return None,
-        })
-    }
-
-    pub fn apply(self, left: &Value, right: &Value) -> Result<Value> {
-        let is = |test: fn(Ordering) -> bool| Ok(left.compare(right)?.is_some_and(test));
-        let equal = || is(Ordering::is_eq).unwrap_or_else(|_: Error| left == right);
-        let calculate = |integers, doubles| left.calculate(right, integers, doubles);
-        Ok(Value::Boolean(match self {
-            Operator::Or | Operator::And => {
-                unreachable!("these decide whether their right side runs")
-            }
-            Operator::Equal => equal(),
-            Operator::Unequal => !equal(),
-            Operator::Less => is(Ordering::is_lt)?,
-            Operator::AtMost => is(Ordering::is_le)?,
-            Operator::Greater => is(Ordering::is_gt)?,
-            Operator::AtLeast => is(Ordering::is_ge)?,
-            Operator::Add => return calculate(i128::checked_add, |a, b| a + b),
-            Operator::Subtract => return calculate(i128::checked_sub, |a, b| a - b),
-            Operator::Multiply => return calculate(i128::checked_mul, |a, b| a * b),
-            Operator::Divide => return calculate(i128::checked_div, |a, b| a / b),
-            Operator::Remainder => return calculate(i128::checked_rem, |a, b| a % b),
-        }))
+    pub fn integer(self) -> Option<i64> {
+        match self {
+            Number::Int(number) => Some(number.into()),
+            Number::Long(number) => Some(number),
+            Number::Float(_) | Number::Double(_) => None,
+        }
     }
 }
 
 impl Value {
-    pub(super) fn from_json(json: &Json) -> Value {
-        match (json, json.as_i64()) {
-            (_, Some(integer)) => integer.try_into().map_or(Value::Long(integer), Value::Int),
-            (Json::Null, _) => Value::Null,
-            (Json::Bool(flag), _) => Value::Boolean(*flag),
-            (Json::Number(number), _) => Value::Double(number.as_f64().unwrap_or(f64::NAN)),
-            (Json::String(text), _) => Value::Text(text.as_str().into()),
-            (Json::Array(items), _) => Value::List(items.iter().map(Value::from_json).collect()),
-            (Json::Object(members), _) => Value::Map(Arc::new(Value::from_members(members))),
-        }
+    /// An `int` if that holds it, as JSON's integers are read.
+    pub fn narrowest(integer: i64) -> Value {
+        integer.try_into().map_or(Value::Long(integer), Value::Int)
     }
 
-    pub(super) fn from_members(members: &Map<String, Json>) -> BTreeMap<String, Value> {
-        members.iter().map(|(name, json)| (name.clone(), Value::from_json(json))).collect()
+    /// In UTC. Years beyond 9999 are cut off.
+    pub fn date(nanos: i128) -> Value {
+        let (first, last) = (Timestamp::MIN.as_nanosecond(), Timestamp::MAX.as_nanosecond());
+        let moment = Timestamp::from_nanosecond(nanos.clamp(first, last)).unwrap_or_default();
+        Special::Date(moment.to_zoned(TimeZone::UTC)).into()
     }
 
-    /// A negative index counts from the end of a list.
-    pub(super) fn element(&self, key: &Value) -> Result<Value> {
-        match (self, key) {
-            (Value::Map(map), Value::Text(name)) => {
-                Ok(map.get(&**name).cloned().unwrap_or(Value::Null))
-            }
-            (Value::List(items), &Value::Int(index)) => {
-                let start = if index < 0 { items.len() } else { 0 };
-                let item = start.checked_add_signed(index as isize).and_then(|at| items.get(at));
-                item.cloned().ok_or_else(|| runtime_error(format!("no list index [{index}]")))
-            }
-            _ => Err(runtime_error(format!("[{}] has no such element", self.type_name()))),
-        }
+    pub fn point(point: GeoPoint) -> Value {
+        Special::Point(point).into()
     }
 
-    pub fn double(&self) -> Result<f64> {
-        match (self, self.integer()) {
-            (Value::Double(number), _) => Ok(*number),
-            (_, Some(integer)) => Ok(integer as f64),
-            _ => Err(runtime_error(format!("cannot use [{}] as a number", self.type_name()))),
-        }
+    pub fn is_null(&self) -> bool {
+        matches!(self, Value::Null)
     }
 
-    pub(super) fn boolean(&self) -> Result<bool> {
-        match self {
-            Value::Boolean(flag) => Ok(*flag),
-            _ => Err(runtime_error(format!("cannot use [{}] as a boolean", self.type_name()))),
-        }
+    pub fn as_text(&self) -> Option<&Arc<str>> {
+        if let Value::Text(text) = self { Some(text) } else { None }
     }
 
-    pub(super) fn integer(&self) -> Option<i64> {
-        match *self {
-            Value::Int(integer) => Some(integer.into()),
-            Value::Long(integer) => Some(integer),
+    pub fn integer(&self) -> Option<i64> {
+        self.number()?.integer()
+    }
+
+    /// A date's milliseconds.
+    pub fn millis(&self) -> Option<i64> {
+        self.moment().map(Timestamp::as_millisecond)
+    }
+
+    pub fn double(&self) -> Outcome<f64> {
+        self.number().map_or_else(|| self.is_not("a number"), |number| Ok(number.double()))
+    }
+
+    pub(super) fn long(&self) -> Outcome<i64> {
+        self.integer().map_or_else(|| self.is_not("an integer"), Ok)
+    }
+
+    pub(super) fn boolean(&self) -> Outcome<bool> {
+        if let Value::Boolean(flag) = self { Ok(*flag) } else { self.is_not("a boolean") }
+    }
+
+    pub(super) fn text(&self) -> Outcome<&str> {
+        self.as_text().map_or_else(|| self.is_not("a String"), |text| Ok(text))
+    }
+
+    pub(super) fn special(&self) -> Option<&Special> {
+        if let Value::Special(special) = self { Some(special) } else { None }
+    }
+
+    pub(super) fn moment(&self) -> Option<Timestamp> {
+        match self.special()? {
+            Special::Date(date) => Some(date.timestamp()),
+            Special::Instant(moment) => Some(*moment),
             _ => None,
         }
     }
 
-    pub(super) fn type_name(&self) -> &'static str {
+    pub(super) fn number(&self) -> Option<Number> {
+        Some(match self {
+            Value::Char(char) => Number::Int(*char as i32),
+            Value::Int(number) => Number::Int(*number),
+            Value::Long(number) => Number::Long(*number),
+            Value::Float(number) => Number::Float(*number),
+            Value::Double(number) => Number::Double(*number),
+            Value::Huge(digits) => Number::Double(digits.parse().ok()?),
+            _ => return None,
+        })
+    }
+
+    pub(super) fn is_opaque(&self) -> bool {
+        matches!(self, Value::Entry(_) | Value::Object(_) | Value::Special(_))
+    }
+
+    pub(super) fn is_not<T>(&self, wanted: &str) -> Outcome<T> {
+        let class = if self.is_null() { "NullPointerException" } else { "ClassCastException" };
+        throw(class, format!("cannot use [{}] as {wanted}", self.type_name()))
+    }
+
+    pub fn type_name(&self) -> &'static str {
         match self {
             Value::Null => "null",
             Value::Boolean(_) => "boolean",
+            Value::Char(_) => "char",
             Value::Int(_) => "int",
             Value::Long(_) => "long",
+            Value::Float(_) => "float",
             Value::Double(_) => "double",
+            Value::Huge(_) => "BigInteger",
             Value::Text(_) => "String",
-            Value::List(_) => "List",
-            Value::Map(_) => "Map",
+            Value::List(_) | Value::View(_) => "List",
+            Value::Map(_) | Value::Doc => "Map",
+            Value::Set(_) => "Set",
+            Value::Entry(_) => "Map.Entry",
+            _ if self.moment().is_some() => "date",
+            Value::Object(_) | Value::Special(_) => "Object",
         }
     }
+}
 
-    fn compare(&self, other: &Value) -> Result<Option<Ordering>> {
-        match self.integer().zip(other.integer()) {
-            Some((left, right)) => Ok(Some(left.cmp(&right))),
-            None => Ok(self.double()?.partial_cmp(&other.double()?)),
-        }
+impl From<&str> for Value {
+    fn from(text: &str) -> Value {
+        Value::Text(text.into())
     }
+}
 
-    /// The result has the wider of the two types, and an integer wraps around.
-    fn calculate(
-        &self,
-        other: &Value,
-        integers: fn(i128, i128) -> Option<i128>,
-        doubles: fn(f64, f64) -> f64,
-    ) -> Result<Value> {
-        let Some((left, right)) = self.integer().zip(other.integer()) else {
-            return Ok(Value::Double(doubles(self.double()?, other.double()?)));
-        };
-        let exact =
-            integers(left.into(), right.into()).ok_or_else(|| runtime_error("/ by zero"))?;
-        Ok(match (self, other) {
-            (Value::Int(_), Value::Int(_)) => Value::Int(exact as i32),
-            _ => Value::Long(exact as i64),
-        })
+impl From<bool> for Value {
+    fn from(flag: bool) -> Value {
+        Value::Boolean(flag)
+    }
+}
+
+impl From<Special> for Value {
+    fn from(special: Special) -> Value {
+        Value::Special(Arc::new(special))
+    }
+}
+
+impl<T: Into<Value>> From<Option<T>> for Value {
+    fn from(value: Option<T>) -> Value {
+        value.map_or(Value::Null, Into::into)
     }
 }

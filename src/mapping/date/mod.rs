@@ -82,6 +82,14 @@ impl DateFormat {
         }
     }
 
+    /// Reads a date, as nanoseconds. `zone` applies if the text names none.
+    pub fn read_nanos(&self, text: &str, zone: &TimeZone) -> Result<i128> {
+        let moment = self.parse_in(text, zone, Rounding::First).map_err(|why| {
+            Error::illegal_argument(format!("failed to parse date [{}]: {why}", preview(text)))
+        })?;
+        Ok(moment.count(Resolution::Nanos))
+    }
+
     /// Reads a date or date math, as milliseconds. `zone` applies if the text names none.
     pub fn evaluate(
         &self,
@@ -123,6 +131,10 @@ impl DateFormat {
 
     pub fn print_in(&self, millis: i64, zone: &TimeZone) -> String {
         self.print_moment(Moment::from_millis(millis), zone)
+    }
+
+    pub fn print_nanos(&self, nanos: i128, zone: &TimeZone) -> String {
+        self.print_moment(Moment::from_nanos(nanos).unwrap_or(Moment::from_millis(0)), zone)
     }
 
     /// In UTC.
