@@ -1,5 +1,5 @@
-//! JSON objects in which no key is repeated. serde_json would keep the last value and drop the
-//! others unnoticed.
+//! What serde_json lacks. Above all objects in which no key is repeated: it would keep the last
+//! value and drop the others unnoticed.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -7,6 +7,7 @@ use std::fmt;
 use indexmap::IndexMap;
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 /// One level of an object, with its values as they were written.
@@ -33,6 +34,31 @@ impl<'de> Visitor<'de> for Object<'de> {
             self.0.insert(key, value);
         }
         Ok(self)
+    }
+}
+
+/// For a field that takes a list of strings, or a lone one.
+pub(crate) fn strings<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    match Value::deserialize(deserializer)? {
+        Value::String(only) => Ok(vec![only]),
+        list => Vec::deserialize(list).map_err(de::Error::custom),
+    }
+}
+
+/// An object without its members that are null.
+pub(crate) fn without_nulls(mut object: Value) -> Value {
+    if let Some(members) = object.as_object_mut() {
+        members.retain(|_, value| !value.is_null());
+    }
+    object
+}
+
+/// How many objects and arrays lie within each other.
+pub(crate) fn depth(json: &Value) -> usize {
+    match json {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(members) => 1 + members.values().map(depth).max().unwrap_or(0),
+        _ => 0,
     }
 }
 

@@ -29,5 +29,5 @@ pub use node::Node;
 #[doc(hidden)]
 pub use platform::simulator;
 #[doc(hidden)]
-pub use platform::{Disk, DiskFile, DiskLock, process};
+pub use platform::{Disk, DiskFile, DiskLock, DiskSpace, process};
 pub use settings::NodeSettings as Settings;

@@ -18,6 +18,22 @@ pub(crate) fn matches(pattern: &str, text: &str) -> bool {
     middle.split('*').try_fold(between, |rest, piece| Some(rest.split_once(piece)?.1)).is_some()
 }
 
+/// Whether some text matches both patterns.
+pub(crate) fn intersect(one: &str, other: &str) -> bool {
+    fn ends(pattern: &str) -> Option<(&str, &str)> {
+        Some((pattern.split_once('*')?.0, pattern.rsplit_once('*')?.1))
+    }
+    match (ends(one), ends(other)) {
+        (None, _) => matches(other, one),
+        (_, None) => matches(one, other),
+        // Between its ends, a text has room for the middles of both.
+        (Some((start, end)), Some((other_start, other_end))) => {
+            (start.starts_with(other_start) || other_start.starts_with(start))
+                && (end.ends_with(other_end) || other_end.ends_with(end))
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::matches;

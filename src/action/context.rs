@@ -4,14 +4,16 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use serde_json::Value;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use tracing::Instrument;
 
 use super::copies::Turns;
 use super::documents::Ids;
 use super::search::{Abandoned, OpenContexts, RequestCache};
-use super::tasks::{Lineage, Registry};
+use super::tasks::{self, Lineage, Registry, Running, TaskId, TaskInfo};
 use super::{Access, Action};
 use crate::cluster::Cluster;
 use crate::error::{ErrorKind, Result};
@@ -107,30 +109,56 @@ impl Context {
 
     /// Runs `action` as a task, which is a child of this context's task if it has one.
     pub async fn execute<A: Action>(&self, action: A) -> Result<A::Response> {
-        let slot = self.take_slot(A::ACCESS)?;
-        let (name, services) = (action.name(), self.services.clone());
-        let lineage = Lineage { is_cancellable: A::ACCESS == Access::Read, ..self.lineage.clone() };
+        let (slot, name, parent) = (self.take_slot(A::ACCESS)?, action.name(), self.clone());
         let task = async move {
             let _slot = slot;
-            let task = services.tasks.start(name, action.description(), lineage);
-            let context =
-                Context { services: services.clone(), lineage: task.lineage_of_children() };
-            // Boxed, or each layer around it would hold a copy of the action's whole state.
-            let work = Box::pin(async {
-                if A::ACCESS != Access::Monitor {
-                    // Until then, the state that this node knows may lack indices that exist.
-                    context.cluster.ready_state(JOIN_TIMEOUT).await?;
-                }
-                action.run(&context).await
-            });
-            task.unless_cancelled(work).await
+            let task = parent.start_task(&action);
+            parent.perform(action, &task).await
         }
         .instrument(tracing::debug_span!("task", action = name));
-
-        if A::ACCESS != Access::Write {
-            return task.await;
+        match A::ACCESS {
+            Access::Monitor | Access::Read => task.await,
+            Access::Write | Access::Batch => self.background.finish(task).await?,
         }
-        self.background.finish(task).await?
+    }
+
+    /// Starts `action` and leaves it running. What `record` makes of its outcome is stored under
+    /// the task's id before the task ends.
+    pub async fn launch<A: Action>(
+        &self,
+        action: A,
+        record: fn(&TaskInfo, Result<A::Response>) -> Value,
+    ) -> Result<TaskId> {
+        let (slot, parent) = (self.take_slot(A::ACCESS)?, self.clone());
+        let (started, id) = oneshot::channel();
+        self.background.spawn(async move {
+            let _slot = slot;
+            let task = parent.start_task(&action);
+            let _ = started.send(task.id.clone());
+            let outcome = parent.perform(action, &task).await;
+            tasks::store_result(&parent, &task.id, record(&task.info(), outcome)).await;
+        });
+        id.await.map_err(|_| ErrorKind::NodeClosed.because("the node is stopping"))
+    }
+
+    fn start_task<A: Action>(&self, action: &A) -> Running<'_> {
+        let is_cancellable = matches!(A::ACCESS, Access::Read | Access::Batch);
+        let lineage = Lineage { is_cancellable, ..self.lineage.clone() };
+        self.tasks.start(action.name(), action.description(), lineage, action.progress())
+    }
+
+    async fn perform<A: Action>(&self, action: A, task: &Running<'_>) -> Result<A::Response> {
+        let context = self.with(task.lineage_of_children());
+        // Boxed, or each layer around it would hold a copy of the action's whole state.
+        let work: BoxFuture<_> = Box::pin(async {
+            if A::ACCESS != Access::Monitor {
+                // Until then, the state that this node knows may lack indices that exist.
+                context.cluster.ready_state(JOIN_TIMEOUT).await?;
+            }
+            action.claim().map_or(Ok(()), |claim| claim.check(&context.cluster.state()))?;
+            action.run(&context).await
+        });
+        task.unless_cancelled(work).await
     }
 
     /// [`Cluster::call`] as a child task. Dropping the future ends that task.
@@ -148,7 +176,7 @@ impl Context {
         F: Future<Output = Result<R::Response>> + Send + 'static,
     {
         self.transport.register(self, move |node: Context, child: Child<R>| async move {
-            let task = node.tasks.start(R::NAME, String::new(), child.lineage);
+            let task = node.tasks.start(R::NAME, String::new(), child.lineage, None);
             let work = Box::pin(handler(node.with(task.lineage_of_children()), child.request));
             task.unless_cancelled(work).await
         });

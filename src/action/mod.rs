@@ -4,6 +4,8 @@
 //! filters and runs it. An action reads the cluster state to learn where shards are, and reaches
 //! them with [`Context::ask`], even on its own node.
 
+pub(crate) mod by_query;
+mod claim;
 pub(crate) mod cluster;
 mod context;
 mod copies;
@@ -15,9 +17,12 @@ mod preference;
 pub(crate) mod search;
 pub(crate) mod tasks;
 
+pub(crate) use claim::Claim;
 pub(crate) use context::Context;
 pub(crate) use node_filter::NodeFilter;
 pub(crate) use preference::Preference;
+
+use std::sync::Arc;
 
 use crate::error::Result;
 
@@ -28,6 +33,16 @@ pub(crate) trait Action: Send + 'static {
     type Response: Send + 'static;
 
     fn run(self, context: &Context) -> impl Future<Output = Result<Self::Response>> + Send;
+
+    /// What blocks may forbid. An action with many items asks for each of them instead.
+    fn claim(&self) -> Option<Claim<'_>> {
+        None
+    }
+
+    /// For an action of [`Access::Batch`], which learns from this that it has been cancelled.
+    fn progress(&self) -> Option<Arc<by_query::Progress>> {
+        None
+    }
 
     /// For a type that stands for several of Elasticsearch's actions.
     fn name(&self) -> &'static str {
@@ -49,10 +64,12 @@ pub(crate) enum Access {
     Read,
     /// Waits until the node has joined. Runs to its end even when its client hangs up.
     Write,
+    /// As `Write`, but when it is cancelled it stops after the writes that are under way.
+    Batch,
 }
 
 impl Access {
-    const COUNT: usize = 3;
+    const COUNT: usize = 4;
 }
 
 /// Serves the shard-level requests of every action on this node.

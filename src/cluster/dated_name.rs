@@ -61,6 +61,8 @@ fn evaluate(placeholder: &str, now: &Now) -> Result<String> {
             (math, rest.strip_suffix('}').ok_or_else(misplaced)?)
         }
     };
+    // Older code means the calendar's year by this, as Joda did.
+    let style = &if style.contains('w') { style.to_owned() } else { style.replace("YYYY", "yyyy") };
     let (format, zone) = match style.split_once('|') {
         Some((format, zone)) => (DateFormat::new(format)?, parse_time_zone(zone)?),
         None => (DateFormat::new(style)?, TimeZone::UTC),
@@ -70,6 +72,8 @@ fn evaluate(placeholder: &str, now: &Now) -> Result<String> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     /// 2024-03-22T18:00Z
@@ -93,6 +97,22 @@ mod tests {
         for template in ["{now", "a}", "{}", "{now{}}", "{now{yyyy}x}", "{now/x}", "{now{yy|Mars}}"]
         {
             assert!(fill(template, &Now::new(NOW)).is_err(), "{template}");
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn any_template_gives_a_name_or_a_refusal(
+            template in r"(\{now|[-+][0-9]{0,19}[yMwdhHms]|/[yMwdh]|\{(yyyy|MM|ww|')|\|\|?|\+12:00|[{}\\é]){0,12}"
+        ) {
+            prop_assert!(fill(&template, &Now::new(NOW)).err().is_none_or(|error| error.status() == 400));
+        }
+
+        #[test]
+        fn days_add_up(first in 0..100_000u32, second in 0..100_000u32) {
+            let name = |math: String| fill(&format!("{{now{math}/d}}"), &Now::new(NOW)).unwrap();
+            prop_assert_eq!(name(format!("+{first}d+{second}d")), name(format!("+{}h", 24 * (first + second))));
+            prop_assert_eq!(name(format!("-{first}w+{}d", 7 * first)), "2024.03.22");
         }
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::definitions::Revision;
 use super::membership::Voting;
 use super::state::{ClusterState, IndexState, NodeInfo, ShardRouting, Tombstone};
 use crate::error::{ErrorKind, Result};
@@ -23,6 +24,7 @@ pub(super) struct Diff {
     base_version: u64,
     cluster: Option<ClusterChange>,
     settings: Option<Arc<ClusterSettings>>,
+    definitions: Vec<Revision>,
     indices: BTreeMap<Arc<str>, IndexChange>,
     /// The ids of the tasks that made the change.
     tasks: Vec<u64>,
@@ -53,6 +55,7 @@ impl Diff {
             nodes,
             voting,
             settings,
+            definitions,
             indices,
             recent_tasks,
             version: _,
@@ -76,6 +79,10 @@ impl Diff {
             base_version: base.version,
             cluster,
             settings,
+            definitions: match Arc::ptr_eq(definitions, &base.definitions) {
+                true => Vec::new(),
+                false => definitions.revisions_since(&base.definitions),
+            },
             indices: removed.chain(changed).collect(),
             tasks: recent_tasks.iter().skip(base.recent_tasks.len()).copied().collect(),
         }
@@ -84,6 +91,7 @@ impl Diff {
     pub fn is_empty(&self) -> bool {
         self.cluster.is_none()
             && self.settings.is_none()
+            && self.definitions.is_empty()
             && self.indices.is_empty()
             && self.tasks.is_empty()
     }
@@ -98,7 +106,7 @@ impl Diff {
                 IndexChange::Rerouted(rerouted) => shards += rerouted.len(),
             }
         }
-        shards > MAX_SMALL_SHARDS
+        shards > MAX_SMALL_SHARDS || !self.definitions.is_empty()
     }
 
     /// Catches a value that could be stored but not read again. Once committed, it would keep
@@ -120,6 +128,9 @@ impl Diff {
             next = ClusterState { uuid, master, nodes, voting, ..next };
         }
         next.settings = self.settings.unwrap_or(next.settings);
+        for revision in self.definitions {
+            Arc::make_mut(&mut next.definitions).revise(revision);
+        }
         if !self.tasks.is_empty() {
             let recent = Arc::make_mut(&mut next.recent_tasks);
             recent.extend(self.tasks);

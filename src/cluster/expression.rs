@@ -1,14 +1,15 @@
 //! Which indices a request means by `logs-*,-logs-old,metrics`.
 //!
-//! The parts are read from left to right. Each adds indices, except that after a wildcard a part
-//! that starts with `-` takes some away again.
+//! The parts are read from left to right. Each adds indices, by their own names or by those of
+//! their aliases and data streams. After a wildcard, a part that starts with `-` takes some away again.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
-use super::{ClusterState, IndexState, index_name, resolve_date_math};
+use super::{Alias, ClusterState, IndexState, index_name, resolve_date_math};
 use crate::error::{Error, Result};
 use crate::wildcard;
 
@@ -32,6 +33,8 @@ pub(crate) struct ExpressionOptions {
     pub expand_open: bool,
     pub expand_closed: bool,
     pub expand_hidden: bool,
+    /// Takes no alias or data stream for its indices.
+    pub only_indices: bool,
 }
 
 impl Default for ExpressionOptions {
@@ -42,6 +45,7 @@ impl Default for ExpressionOptions {
             expand_open: true,
             expand_closed: false,
             expand_hidden: false,
+            only_indices: false,
         }
     }
 }
@@ -56,45 +60,81 @@ impl ExpressionOptions {
     }
 }
 
+/// An index, and the names by which an expression came to it.
+pub(crate) struct Reached<'a> {
+    pub index: &'a Arc<IndexState>,
+    pub names: BTreeSet<&'a str>,
+}
+
+impl<'a> Reached<'a> {
+    /// Each name as an alias, or `None` for one that shows the whole index.
+    pub fn aliases(&self) -> impl Iterator<Item = Option<&'a Alias>> {
+        self.names.iter().map(|name| self.index.aliases.get(*name))
+    }
+
+    /// The query that its documents must meet to be seen under any of the names.
+    pub fn filter(&self) -> Option<Value> {
+        let filters: Option<Vec<_>> = self.aliases().map(|alias| alias?.filter.as_ref()).collect();
+        Some(match &filters?[..] {
+            [only] => (*only).clone(),
+            several => json!({"bool": {"should": several}}),
+        })
+    }
+}
+
 impl IndexExpression {
+    pub fn named(name: &str) -> IndexExpression {
+        IndexExpression { patterns: vec![name.to_owned()], ..IndexExpression::default() }
+    }
+
     /// The indices, each once and in the order of their names, for a request that needs them open.
     pub fn resolve(&self, state: &ClusterState) -> Result<Vec<Arc<IndexState>>> {
-        let mut indices = self.resolve_with_closed(state)?;
-        if self.options.ignore_unavailable {
-            indices.retain(|index| !index.is_closed);
-        }
-        indices.iter().try_for_each(|index| index.require_open())?;
-        self.require_some(indices)
+        Ok(self.reach(state)?.into_iter().map(|reached| reached.index.clone()).collect())
     }
 
     /// As [`IndexExpression::resolve`], for a request that does not touch their documents.
     pub fn resolve_with_closed(&self, state: &ClusterState) -> Result<Vec<Arc<IndexState>>> {
+        let reached = self.reach_with_closed(state)?;
+        Ok(reached.into_iter().map(|reached| reached.index.clone()).collect())
+    }
+
+    pub fn reach<'a>(&self, state: &'a ClusterState) -> Result<Vec<Reached<'a>>> {
+        let mut found = self.reach_with_closed(state)?;
+        if self.options.ignore_unavailable {
+            found.retain(|reached| !reached.index.is_closed);
+        }
+        found.iter().try_for_each(|reached| reached.index.require_open())?;
+        self.require_some(found)
+    }
+
+    pub fn reach_with_closed<'a>(&self, state: &'a ClusterState) -> Result<Vec<Reached<'a>>> {
         let all = [ALL.to_owned()];
         let patterns = if self.patterns.is_empty() { &all[..] } else { &self.patterns };
-        let mut found: BTreeMap<&str, &Arc<IndexState>> = BTreeMap::new();
+        let mut found = BTreeMap::<&str, Reached>::new();
         let mut after_wildcard = false;
         for pattern in patterns {
             let exclusion = pattern.strip_prefix('-').filter(|_| after_wildcard);
             let pattern = &*resolve_date_math(exclusion.unwrap_or(pattern))?;
             check_supported(pattern)?;
             if exclusion.is_some() {
-                found.retain(|name, _| !wildcard::matches(pattern, name));
-            } else if is_wildcard(pattern) {
-                let matches = self.expand(pattern, state)?;
-                found.extend(matches.into_iter().map(|index| (&*index.name, index)));
-                after_wildcard = true;
-            } else if let Some(index) = state.indices.get(pattern) {
-                found.insert(&index.name, index);
-            } else if !self.options.ignore_unavailable {
-                return Err(Error::index_not_found(pattern));
+                found.retain(|own_name, reached| {
+                    reached.names.retain(|name| !wildcard::matches(pattern, name));
+                    !reached.names.is_empty() && !wildcard::matches(pattern, own_name)
+                });
+                continue;
+            }
+            after_wildcard |= is_wildcard(pattern);
+            for (index, name) in self.expand(pattern, state)? {
+                let new = Reached { index, names: BTreeSet::new() };
+                found.entry(&index.name).or_insert(new).names.insert(name);
             }
         }
-        self.require_some(found.into_values().cloned().collect())
+        self.require_some(found.into_values().collect())
     }
 
-    fn require_some(&self, indices: Vec<Arc<IndexState>>) -> Result<Vec<Arc<IndexState>>> {
-        if !indices.is_empty() || self.options.allow_no_indices {
-            return Ok(indices);
+    fn require_some<'a>(&self, found: Vec<Reached<'a>>) -> Result<Vec<Reached<'a>>> {
+        if !found.is_empty() || self.options.allow_no_indices {
+            return Ok(found);
         }
         let patterns = self.patterns.join(",");
         Err(Error::index_not_found(if self.patterns.is_empty() { ALL } else { &patterns }))
@@ -109,23 +149,54 @@ impl IndexExpression {
         self.patterns.is_empty() || self.patterns.iter().any(|pattern| is_wildcard(pattern))
     }
 
+    /// The indices that one part stands for, each with the name that matched.
     fn expand<'a>(
         &self,
         pattern: &str,
         state: &'a ClusterState,
-    ) -> Result<Vec<&'a Arc<IndexState>>> {
-        // As in a shell, a leading dot asks for what is hidden.
-        let sees_hidden = self.options.expand_hidden || pattern.starts_with('.');
-        let ExpressionOptions { expand_open, expand_closed, .. } = self.options;
-        let matches: Vec<_> = (state.indices.values())
-            .filter(|index| if index.is_closed { expand_closed } else { expand_open })
-            .filter(|index| sees_hidden || !index.settings.hidden)
-            .filter(|index| pattern == ALL || wildcard::matches(pattern, &index.name))
-            .collect();
-        if matches.is_empty() && !self.options.allow_no_indices {
-            return Err(Error::index_not_found(pattern));
+    ) -> Result<Vec<(&'a Arc<IndexState>, &'a str)>> {
+        if let Some(index) = state.indices.get(pattern) {
+            return Ok(vec![(index, &index.name)]);
         }
-        Ok(matches)
+        let (options, is_name) = (self.options, !is_wildcard(pattern));
+        // As in a shell, a leading dot asks for what is hidden.
+        let sees_hidden = is_name || options.expand_hidden || pattern.starts_with('.');
+        let mut matches = Vec::new();
+        for index in state.indices.values() {
+            let is_open_enough =
+                if index.is_closed { options.expand_closed } else { options.expand_open };
+            let names = index.names().filter(|&(name, is_hidden)| {
+                (is_name || is_open_enough)
+                    && (sees_hidden || !is_hidden)
+                    && (is_name || !options.only_indices || *name == *index.name)
+                    && (pattern == ALL || wildcard::matches(pattern, name))
+            });
+            matches.extend(names.map(|(name, _)| (index, name)));
+        }
+        match (is_name, matches.is_empty()) {
+            (true, _) if options.ignore_unavailable && options.only_indices => Ok(Vec::new()),
+            (true, false) if options.only_indices && matches[0].0.backing.is_some() => {
+                Err(Error::illegal_argument(format!(
+                    "[{pattern}] is a data stream, and no index: see [/_data_stream/{pattern}]"
+                )))
+            }
+            (true, false) if options.only_indices => Err(Error::illegal_argument(format!(
+                "The provided expression [{pattern}] matches an alias, specify the corresponding \
+                 concrete indices instead."
+            ))),
+            (true, true) if !options.ignore_unavailable => Err(Error::index_not_found(pattern)),
+            (false, true) if !options.allow_no_indices => Err(Error::index_not_found(pattern)),
+            _ => Ok(matches),
+        }
+    }
+}
+
+impl IndexState {
+    /// Its own, its aliases' and its data stream's, each with whether it is hidden.
+    fn names(&self) -> impl Iterator<Item = (&str, bool)> {
+        let aliases = self.aliases.iter().map(|(name, it)| (&**name, it.is_hidden == Some(true)));
+        let stream = self.backing.iter().map(|backing| (&*backing.stream, backing.is_hidden));
+        [(&*self.name, self.settings.hidden)].into_iter().chain(aliases).chain(stream)
     }
 }
 

@@ -1,12 +1,39 @@
-//! The rules for the name of a new index.
+//! The rules for the name of a new index, alias or definition.
 
+use super::Kind;
 use crate::error::{Error, ErrorKind, Result};
+use crate::ingest::NO_PIPELINE;
 
 const MAX_BYTES: usize = 255;
 const FORBIDDEN: [char; 12] = ['\\', '/', '*', '?', '"', '<', '>', '|', ' ', ',', '#', ':'];
 
 pub(super) fn validate(name: &str) -> Result<()> {
-    let problem = if name.is_empty() {
+    let has_capitals = name.to_lowercase() != name;
+    let problem = problem_of_any(name).or(has_capitals.then(|| "must be lowercase".to_owned()));
+    problem.map_or(Ok(()), |problem| Err(invalid(name, &problem)))
+}
+
+pub(super) fn validate_alias(name: &str) -> Result<()> {
+    problem_of_any(name).map_or(Ok(()), |problem| {
+        Err(ErrorKind::InvalidAliasName.because(format!("Invalid alias name [{name}], {problem}")))
+    })
+}
+
+/// Other names could not be told from lists and patterns.
+pub(super) fn validate_definition(kind: Kind, name: &str) -> Result<()> {
+    let is_special = |character: char| matches!(character, '*' | ',') || character.is_control();
+    let is_reserved = matches!(name, "_all" | NO_PIPELINE);
+    if name.len() <= MAX_BYTES && !is_reserved && !name.contains(is_special) {
+        return Ok(());
+    }
+    Err(Error::illegal_argument(format!(
+        "the name of the {} [{name}] may have {MAX_BYTES} bytes and no '*' or ',', and is not [_all] or [_none]",
+        kind.noun()
+    )))
+}
+
+pub(super) fn problem_of_any(name: &str) -> Option<String> {
+    Some(if name.is_empty() {
         "must not be empty".to_owned()
     } else if name.len() > MAX_BYTES {
         format!("index name is too long, ({} > {MAX_BYTES})", name.len())
@@ -16,12 +43,9 @@ pub(super) fn validate(name: &str) -> Result<()> {
         "must not start with '_', '-', or '+'".to_owned()
     } else if matches!(name, "." | "..") {
         "must not be '.' or '..'".to_owned()
-    } else if name.to_lowercase() != name {
-        "must be lowercase".to_owned()
     } else {
-        return Ok(());
-    };
-    Err(invalid(name, &problem))
+        return None;
+    })
 }
 
 pub(super) fn invalid(name: &str, problem: &str) -> Error {

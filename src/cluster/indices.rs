@@ -1,4 +1,4 @@
-//! The master's tasks that create, change and delete indices.
+//! The master's tasks that change and delete indices.
 //!
 //! Expressions are resolved and mappings merged here, against the newest state, so two requests
 //! can't undo each other. A task that names several indices changes all of them or none.
@@ -9,26 +9,30 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cluster, ClusterState, IndexExpression, IndexState, MasterTask, index_name};
-use crate::error::{Error, ErrorKind, Result};
-use crate::mapping::{Mapping, MappingUpdate};
-use crate::settings::{IndexSettings, SettingsUpdate};
+use super::creation::{AutoCreate, copies};
+use super::{
+    AddDataStream, AddIndex, ChangeAliases, Cluster, ClusterState, Define, IndexExpression,
+    IndexState, MasterTask, RemoveDataStreams, RollOver, Undefine,
+};
+use crate::error::{Error, Result};
+use crate::mapping::MappingUpdate;
+use crate::settings::SettingsUpdate;
 
 impl Cluster {
     pub(super) fn register_index_tasks(&self) {
         self.register::<AddIndex>();
-        self.register::<EnsureIndex>();
+        self.register::<AutoCreate>();
+        self.register::<AddDataStream>();
+        self.register::<RemoveDataStreams>();
+        self.register::<RollOver>();
+        self.register::<ChangeAliases>();
+        self.register::<Define>();
+        self.register::<Undefine>();
         self.register::<RemoveIndices>();
         self.register::<MergeMappings>();
         self.register::<MergeDynamicMapping>();
         self.register::<ChangeSettings>();
         self.register::<SetClosed>();
-    }
-
-    /// Creates an index with default settings, unless it exists. Its shards may still be opening.
-    pub async fn auto_create(&self, name: &str, timeout: Duration) -> Result<()> {
-        index_name::validate(name)?;
-        self.submit(EnsureIndex { name: name.to_owned() }, timeout).await
     }
 
     /// Adds the fields that a document brought.
@@ -44,55 +48,6 @@ impl Cluster {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct AddIndex {
-    pub name: String,
-    pub settings: IndexSettings,
-    pub mapping: Option<MappingUpdate>,
-}
-
-impl MasterTask for AddIndex {
-    const NAME: &'static str = "indices/add";
-
-    fn apply(self, state: &mut ClusterState) -> Result<()> {
-        let AddIndex { name, settings, mapping } = self;
-        index_name::validate(&name)?;
-        if let Some(existing) = state.indices.get(name.as_str()) {
-            let reason = format!("index [{name}/{}] already exists", existing.uuid);
-            return Err(ErrorKind::IndexExists.because(reason).in_index(&name));
-        }
-        let mapping = match mapping {
-            Some(update) => Mapping::default().merge(update, &settings)?,
-            None => Mapping::default(),
-        };
-        if settings.routing_partition_size > 1 && !mapping.routing_required() {
-            return Err(Error::illegal_argument(format!(
-                "partitioned index [{name}] must have routing required: set [_routing.required] \
-                 in its mapping"
-            )));
-        }
-        check_room(state, copies(&settings))?;
-        put(state, IndexState::new(&name, settings, mapping));
-        Ok(())
-    }
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-struct EnsureIndex {
-    name: String,
-}
-
-impl MasterTask for EnsureIndex {
-    const NAME: &'static str = "indices/ensure";
-
-    fn apply(self, state: &mut ClusterState) -> Result<()> {
-        if state.indices.contains_key(self.name.as_str()) {
-            return Ok(());
-        }
-        AddIndex { name: self.name, settings: IndexSettings::default(), mapping: None }.apply(state)
-    }
-}
-
-#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct RemoveIndices {
     pub indices: IndexExpression,
 }
@@ -102,7 +57,7 @@ impl MasterTask for RemoveIndices {
 
     fn apply(self, state: &mut ClusterState) -> Result<()> {
         for index in self.indices.resolve_with_closed(state)? {
-            state.indices.remove(&index.name);
+            state.remove_index(&index)?;
         }
         Ok(())
     }
@@ -157,9 +112,9 @@ impl MasterTask for ChangeSettings {
             let settings =
                 index.settings.updated(&self.update, self.preserve_existing, index.is_closed)?;
             index.mapping.check_analysis(&settings)?;
-            check_room(state, copies(&settings).saturating_sub(copies(&index.settings)))?;
+            state.check_room(copies(&settings).saturating_sub(copies(&index.settings)))?;
             if settings != *index.settings {
-                put(state, IndexState { settings: Arc::new(settings), ..(*index).clone() });
+                state.put_index(IndexState { settings: Arc::new(settings), ..(*index).clone() });
             }
         }
         Ok(())
@@ -193,29 +148,7 @@ fn merge_mapping(
 ) -> Result<()> {
     let mapping = index.mapping.merge(update, &index.settings)?;
     if mapping != *index.mapping {
-        put(state, IndexState { mapping: Arc::new(mapping), ..index.clone() });
-    }
-    Ok(())
-}
-
-fn put(state: &mut ClusterState, index: IndexState) {
-    state.indices.insert(index.name.clone(), Arc::new(index));
-}
-
-fn copies(settings: &IndexSettings) -> u64 {
-    u64::from(settings.number_of_shards) * (u64::from(settings.number_of_replicas) + 1)
-}
-
-/// Counts replicas too, whether or not they are assigned.
-fn check_room(state: &ClusterState, added: u64) -> Result<()> {
-    let present: u64 = state.indices.values().map(|index| copies(&index.settings)).sum();
-    let data_nodes = state.nodes.values().filter(|node| node.holds_data()).count();
-    let limit = (state.settings.max_shards_per_node * data_nodes.max(1)) as u64;
-    if added > 0 && present + added > limit {
-        return Err(Error::validation(format!(
-            "this would add [{added}] shards to the cluster's [{present}], and its limit is \
-             [{limit}], replicas included"
-        )));
+        state.put_index(IndexState { mapping: Arc::new(mapping), ..index.clone() });
     }
     Ok(())
 }
@@ -225,11 +158,12 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::cluster::{Blueprint, NewName};
+    use crate::error::ErrorKind;
 
     fn add(state: &mut ClusterState, name: &str, settings: Value, mapping: Value) -> Result<()> {
-        let settings = IndexSettings::from_json(settings)?;
-        let mapping = Some(MappingUpdate::from_json(mapping)?);
-        AddIndex { name: name.to_owned(), settings, mapping }.apply(state)
+        let blueprint = Blueprint::of(json!({"settings": settings, "mappings": mapping}))?;
+        AddIndex { name: NewName::new(name)?, blueprint }.apply(state)
     }
 
     fn field_of_type(kind: &str) -> Value {
@@ -244,7 +178,7 @@ mod tests {
 
         let again = add(&mut state, "logs", json!({}), json!({}));
         assert_eq!(again.unwrap_err().kind(), ErrorKind::IndexExists);
-        EnsureIndex { name: "logs".to_owned() }.apply(&mut state).unwrap();
+        AutoCreate(NewName::new("logs").unwrap()).apply(&mut state).unwrap();
         assert_eq!(state, before);
     }
 

@@ -5,12 +5,13 @@
 //! A batch that changes nothing still asks a quorum whether this node leads, since its answers
 //! rest on the state being the latest.
 
+use std::collections::BTreeMap;
 use std::convert::Infallible;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::ClusterState;
@@ -37,6 +38,19 @@ pub(super) type Change = Box<dyn FnOnce(&mut ClusterState) -> Result<()> + Send>
 struct WaitingTask {
     change: Change,
     answer: Option<oneshot::Sender<Result<u64>>>,
+    _listing: Listing,
+}
+
+/// The name and arrival of each waiting task, by its number.
+type List = Arc<Mutex<(u64, BTreeMap<u64, (&'static str, Instant)>)>>;
+
+/// Keeps a task on the [`List`].
+struct Listing(List, u64);
+
+impl Drop for Listing {
+    fn drop(&mut self) {
+        self.0.lock().expect("no holder panics").1.remove(&self.1);
+    }
 }
 
 impl WaitingTask {
@@ -48,33 +62,43 @@ impl WaitingTask {
 #[derive(Clone)]
 pub(super) struct TaskQueue {
     sender: mpsc::Sender<WaitingTask>,
-    last_empty: watch::Sender<Instant>,
+    list: List,
 }
 
-pub(crate) struct Backlog {
-    pub tasks: usize,
-    /// No task has waited for longer.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct PendingTask {
+    pub number: u64,
+    pub name: String,
     pub age: Duration,
 }
 
 impl TaskQueue {
     /// Returns a version of the state that shows the change. Dropping the future withdraws a change
     /// that the master has not begun.
-    pub async fn run(&self, change: Change) -> Result<u64> {
+    pub async fn run(&self, name: &'static str, change: Change) -> Result<u64> {
         let (answer, answered) = oneshot::channel();
-        self.push(WaitingTask { change, answer: Some(answer) })?;
+        self.push(name, change, Some(answer))?;
         answered.await.map_err(|_| ErrorKind::NoMaster.because("the master has stepped down"))?
     }
 
     /// For a caller that will ask again if nothing comes of it.
-    pub fn post(&self, change: Change) {
-        let _ = self.push(WaitingTask { change, answer: None });
+    pub fn post(&self, name: &'static str, change: Change) {
+        let _ = self.push(name, change, None);
     }
 
-    fn push(&self, task: WaitingTask) -> Result<()> {
-        if self.backlog().tasks == 0 {
-            self.last_empty.send_replace(Instant::now());
-        }
+    fn push(
+        &self,
+        name: &'static str,
+        change: Change,
+        answer: Option<oneshot::Sender<Result<u64>>>,
+    ) -> Result<()> {
+        let number = {
+            let (count, waiting) = &mut *self.list.lock().expect("no holder panics");
+            *count += 1;
+            waiting.insert(*count, (name, Instant::now()));
+            *count
+        };
+        let task = WaitingTask { change, answer, _listing: Listing(self.list.clone(), number) };
         self.sender.try_send(task).map_err(|error| match error {
             mpsc::error::TrySendError::Closed(_) => {
                 ErrorKind::NodeClosed.because("the master is stopping")
@@ -84,10 +108,15 @@ impl TaskQueue {
         })
     }
 
-    pub fn backlog(&self) -> Backlog {
-        let tasks = self.sender.max_capacity() - self.sender.capacity();
-        let age = if tasks == 0 { Duration::ZERO } else { self.last_empty.borrow().elapsed() };
-        Backlog { tasks, age }
+    /// Oldest first.
+    pub fn backlog(&self) -> Vec<PendingTask> {
+        let (_, waiting) = &*self.list.lock().expect("no holder panics");
+        let tasks = waiting.iter().map(|(&number, &(name, since))| PendingTask {
+            number,
+            name: name.to_owned(),
+            age: since.elapsed(),
+        });
+        tasks.collect()
     }
 }
 
@@ -103,7 +132,7 @@ impl Master {
         let (sender, queue) = mpsc::channel(MAX_WAITING_TASKS);
         let master =
             Master { queue, committed: setup.committed.subscribe(), pool: setup.pool.clone() };
-        (master, TaskQueue { sender, last_empty: watch::Sender::new(Instant::now()) })
+        (master, TaskQueue { sender, list: List::default() })
     }
 
     /// Answers every task with `refusal`, and never returns.

@@ -11,11 +11,16 @@
 //! in line with a committed state, and only then shows that state to the rest of the node. Which
 //! nodes there are, and which is the master, is up to [`membership`].
 
+mod aliases;
 mod allocation;
 mod applier;
 mod backoff;
+mod blueprint;
 mod calls;
+mod creation;
+mod data_streams;
 mod dated_name;
+mod definitions;
 mod diff;
 mod expression;
 mod health;
@@ -24,12 +29,15 @@ mod indices;
 mod local_copy;
 mod master;
 mod membership;
+mod names;
 mod raft;
+mod rollover;
 mod routing;
 mod settings;
 mod state;
 mod submit;
 mod tasks;
+mod templates;
 #[cfg(test)]
 mod tests;
 
@@ -38,25 +46,33 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
+pub(crate) use self::aliases::{Alias, AliasStep, Aliases, ChangeAliases};
 pub(crate) use self::allocation::{
     Command, Explanation, NodeVerdict, Objection, Prospect, Reroute, Verdict,
 };
+pub(crate) use self::blueprint::Blueprint;
+pub(crate) use self::creation::{AddIndex, NewName, TASK_RESULTS};
+pub(crate) use self::data_streams::{AddDataStream, RemoveDataStreams};
 pub(crate) use self::dated_name::resolve_date_math;
-pub(crate) use self::expression::{ExpressionOptions, IndexExpression};
+pub(crate) use self::definitions::{Define, Defined, Definition, Definitions, Kind, Undefine};
+pub(crate) use self::expression::{ExpressionOptions, IndexExpression, Reached};
 pub(crate) use self::health::{Health, HealthStatus};
-pub(crate) use self::indices::{AddIndex, ChangeSettings, MergeMappings, RemoveIndices, SetClosed};
+pub(crate) use self::indices::{ChangeSettings, MergeMappings, RemoveIndices, SetClosed};
 use self::local_copy::LocalCopies;
 pub(crate) use self::local_copy::Recovery;
-pub(crate) use self::master::{Backlog, MasterTask};
+pub(crate) use self::master::{MasterTask, PendingTask};
 use self::membership::Member;
 pub(crate) use self::membership::{ClearExclusions, ExcludeVoters};
+pub(crate) use self::names::{Destination, Way};
 pub(crate) use self::raft::create_storage;
+pub(crate) use self::rollover::RollOver;
 pub(crate) use self::settings::ChangeClusterSettings;
 pub(crate) use self::state::{
     ClusterState, IndexState, NodeInfo, Placement, ShardCopy, ShardRouting, Vacancy, VacancyReason,
 };
+pub(crate) use self::templates::{ComponentTemplate, IndexTemplate, LegacyTemplate};
 use crate::error::{Error, ErrorKind, Result};
-use crate::platform::{Background, Folder, Pools, clock};
+use crate::platform::{Background, DiskSpace, Folder, Pools, clock};
 use crate::settings::DiscoverySettings;
 use crate::shard::{Shard, ShardId};
 use crate::transport::{NodeId, Transport};
@@ -188,7 +204,7 @@ impl Cluster {
     }
 
     /// The tasks that wait for this node as master.
-    pub fn backlog(&self) -> Backlog {
+    pub fn backlog(&self) -> Vec<PendingTask> {
         self.member.tasks().backlog()
     }
 
@@ -205,6 +221,11 @@ impl Cluster {
             names => Ok(!names?.is_empty()),
         };
         self.copies.disk_pool().run(has_files).await
+    }
+
+    pub async fn disk_space(&self) -> Result<DiskSpace> {
+        let folder = self.copies.folder().clone();
+        self.copies.disk_pool().run(move || Ok(folder.space()?)).await
     }
 
     /// How each of this node's copies came to it.

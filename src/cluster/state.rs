@@ -10,8 +10,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::data_streams::Backing;
 use super::membership::Voting;
-use crate::error::{Error, ErrorKind, Result};
+use super::{Aliases, Definitions};
+use crate::error::{ErrorKind, Result};
 use crate::mapping::Mapping;
 use crate::platform::{Fact, ShardOutline, clock, random};
 use crate::settings::{ClusterSettings, Durability, IndexSettings, Roles};
@@ -30,6 +32,7 @@ pub(crate) struct ClusterState {
     /// The ids of the last tasks that changed the state, oldest first.
     pub recent_tasks: Arc<VecDeque<u64>>,
     pub settings: Arc<ClusterSettings>,
+    pub definitions: Arc<Definitions>,
     /// By name. Removing an index from here deletes it: its UUID then enters the graveyard.
     pub indices: BTreeMap<Arc<str>, Arc<IndexState>>,
     /// The indices that were deleted last, oldest first. Nothing else lets a node delete the
@@ -43,11 +46,8 @@ impl ClusterState {
         self.nodes.get(node).is_some_and(|known| known.incarnation == incarnation)
     }
 
-    /// The index that a read or a write by id names.
-    pub fn open_index(&self, name: &str) -> Result<&Arc<IndexState>> {
-        let index = self.indices.get(name).ok_or_else(|| Error::index_not_found(name))?;
-        index.require_open()?;
-        Ok(index)
+    pub(super) fn put_index(&mut self, index: IndexState) {
+        self.indices.insert(index.name.clone(), Arc::new(index));
     }
 
     pub fn index_by_uuid(&self, uuid: &str) -> Option<&Arc<IndexState>> {
@@ -106,10 +106,15 @@ pub(crate) struct Tombstone {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct IndexState {
     pub name: Arc<str>,
+    /// As it was written, with any date math.
+    pub provided_name: Arc<str>,
     pub uuid: Arc<str>,
     pub created_millis: i64,
     pub settings: Arc<IndexSettings>,
     pub mapping: Arc<Mapping>,
+    pub aliases: Arc<Aliases>,
+    /// Its place in a data stream.
+    pub backing: Option<Backing>,
     /// Refuses reads and writes. Its shards stay allocated.
     pub is_closed: bool,
     /// By shard number.
@@ -129,11 +134,14 @@ impl IndexState {
         };
         IndexState {
             name: name.into(),
+            provided_name: name.into(),
             uuid: random::uuid().into(),
             created_millis: clock::now_millis(),
             shards: vec![shard; settings.number_of_shards as usize],
             settings: Arc::new(settings),
             mapping: Arc::new(mapping),
+            aliases: Arc::default(),
+            backing: None,
             is_closed: false,
         }
     }

@@ -78,7 +78,7 @@ impl Cluster {
     pub(super) fn register<T: MasterTask>(&self) {
         self.transport
             .register(self.member.tasks(), |tasks, Submit::<T> { id, task }| async move {
-                tasks.run(once(id, task)).await
+                tasks.run(T::NAME, once(id, task)).await
             });
     }
 

@@ -92,8 +92,7 @@ fn change(task: impl MasterTask) -> Change {
 }
 
 fn add_index(name: &str, settings: Value) -> Change {
-    let settings = IndexSettings::from_json(settings).unwrap();
-    change(AddIndex { name: name.to_owned(), settings, mapping: None })
+    change(AddIndex::with_settings(name, settings))
 }
 
 fn remove_logs() -> Change {
@@ -209,7 +208,7 @@ fn an_index_replaced_within_one_batch_enters_the_bounded_graveyard() {
 #[test]
 fn a_task_that_is_sent_again_takes_effect_once_and_still_succeeds() {
     let mut story = Story::new();
-    let task = AddIndex { name: "a".to_owned(), settings: IndexSettings::default(), mapping: None };
+    let task = AddIndex::with_settings("a", json!({}));
     let attempt = |id| super::submit::once(id, task.clone());
     assert_eq!(story.batch(vec![attempt(1), attempt(1)]), [Ok(()), Ok(())]);
     story.restart();

@@ -43,9 +43,12 @@ pub(crate) use self::history::History;
 pub(crate) use self::merge_policy::MAX_MERGED_BYTES;
 pub(crate) use self::merges::{ForceMerge, Merge};
 pub(crate) use self::operation::{Operation, RequestId, SeqNo, Stamp};
-pub(crate) use self::receipts::{Precedent, Receipts};
-pub(crate) use self::recovery::Holdings;
-pub(crate) use self::segment::{FieldStats, Segment, Workspace, ZONE_DOCS, Zone, ZonedColumn};
+pub(crate) use self::receipts::{Precedent, Receipt, Receipts};
+pub(crate) use self::recovery::{Holdings, Replay};
+pub(crate) use self::segment::file_name as segment_file_name;
+pub(crate) use self::segment::{
+    FieldStats, Segment, StoredDocument, Workspace, ZONE_DOCS, Zone, ZonedColumn,
+};
 pub(crate) use self::snapshot::{LiveSegment, Snapshot};
 use self::tombstones::{Tombstone, Tombstones};
 pub(crate) use self::transfer::{Export, Manifest};
@@ -79,6 +82,7 @@ pub(crate) struct Engine {
     committed_seq_no: SeqNo,
     /// Segments that are no longer indexed, but whose files still exist.
     retired: Vec<Arc<Segment>>,
+    replay: Replay,
 }
 
 /// What the operations that are not indexed yet say about an id.
@@ -182,6 +186,14 @@ impl Engine {
     /// Whether merges have changed the segments since the last commit.
     pub fn has_uncommitted_segments(&self) -> bool {
         self.generations() != self.committed
+    }
+
+    pub fn is_committed(&self, generation: u64) -> bool {
+        self.committed.contains(&generation)
+    }
+
+    pub fn uncommitted_operations(&self) -> u64 {
+        self.max_seq_no().0.abs_diff(self.committed_seq_no.0)
     }
 
     /// The bytes of retired segments that only a new commit can free.

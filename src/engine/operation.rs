@@ -43,6 +43,11 @@ pub(crate) struct Stamp {
     pub version: u64,
 }
 
+impl Stamp {
+    /// In the answer to a write that met no document and made none.
+    pub const NONE: Stamp = Stamp { seq_no: SeqNo::NONE, primary_term: 0, version: 0 };
+}
+
 /// A decided write. Applying it needs no mapping and no check, and can't be refused.
 ///
 /// Its serialised form is part of the translog's format.

@@ -31,6 +31,8 @@ pub(crate) struct Receipt {
     item: u32,
     pub stamp: Stamp,
     pub existed: bool,
+    /// An update's script may have decided so.
+    pub deletes: bool,
 }
 
 /// What the history says about one item of a request.
@@ -61,6 +63,7 @@ impl Receipts {
                 item,
                 stamp,
                 existed,
+                deletes: operation.document.is_none(),
             });
         }
         if self.coordinators.len() > MAX_COORDINATORS {

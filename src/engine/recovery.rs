@@ -1,6 +1,7 @@
 //! Opening a copy of a shard from its folder. Every call here blocks.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -35,7 +36,20 @@ impl Holdings {
     }
 }
 
+/// What an engine was opened from.
+#[derive(Clone, Default)]
+pub(crate) struct Replay {
+    /// The size of each.
+    pub segments: Vec<u64>,
+    pub operations: u64,
+    pub time: Duration,
+}
+
 impl Engine {
+    pub fn replay(&self) -> &Replay {
+        &self.replay
+    }
+
     /// An empty shard, in place of whatever the folder held.
     pub fn create(folder: &Folder) -> Result<(Engine, Translog)> {
         Manifest::clear(folder)?;
@@ -64,7 +78,8 @@ impl Engine {
         let first_translog = commit.translog_generation;
         let mut engine = Engine::from_commit(folder, commit)?;
         engine.next_generation = next_after(&names, segment::generation_of);
-        let now = Instant::now();
+        let segments = engine.indexed.segments.iter().map(|live| live.segment.bytes()).collect();
+        let (now, committed) = (Instant::now(), engine.max_seq_no());
         replay_after(folder, first_translog, engine.max_seq_no(), |operation| {
             if limit.is_none_or(|limit| operation.stamp.seq_no <= limit) {
                 engine.apply(operation, now);
@@ -80,6 +95,8 @@ impl Engine {
                 .because(format!("the copy in [{folder}] can't be opened at operation {limit}")));
         }
         engine.index_now(folder, background)?;
+        let operations = engine.max_seq_no().0.abs_diff(committed.0);
+        engine.replay = Replay { segments, operations, time: now.elapsed() };
         // What was replayed may never have been synced, so it is committed before anyone sees it.
         engine.restart_translog(folder, next_after(&names, translog::generation_of))
     }

@@ -14,7 +14,7 @@ use super::{FieldType, FieldValue, GeoPoint, address};
 use crate::error::{Error, Result};
 
 /// Names that belong to a document's envelope, and so not to the top level of its source.
-const METADATA_FIELDS: [&str; 13] = [
+const METADATA_FIELDS: [&str; 14] = [
     "_data_stream_timestamp",
     "_doc_count",
     "_feature",
@@ -22,6 +22,7 @@ const METADATA_FIELDS: [&str; 13] = [
     "_id",
     "_ignored",
     "_index",
+    "_mapping_type",
     "_nested_path",
     "_routing",
     "_seq_no",
@@ -53,6 +54,8 @@ pub(super) struct RootDefinition {
     pub dynamic_date_formats: Option<Vec<DateFormat>>,
     pub dynamic_templates: Option<Vec<DynamicTemplate>>,
     pub routing_required: Option<bool>,
+    /// Each document must have one `@timestamp`, as in a data stream.
+    pub timestamp_required: bool,
     pub source_enabled: Option<bool>,
     pub source_includes: Vec<String>,
     pub source_excludes: Vec<String>,

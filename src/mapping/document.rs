@@ -23,6 +23,7 @@ use std::collections::BTreeMap;
 use std::net::Ipv6Addr;
 
 use bytes::Bytes;
+use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 use super::FieldId;
@@ -65,6 +66,8 @@ pub(crate) struct Document {
     source: Bytes,
     values: Bytes,
     nested_rows: u32,
+    /// Its mapping type, which is indexed too.
+    pub label: Option<CompactString>,
 }
 
 impl Document {
@@ -76,10 +79,12 @@ impl Document {
     /// The values of one field need not be next to each other.
     pub fn items(&self) -> impl Iterator<Item = Item<'_>> {
         let mut reader = ValueReader { source: &self.source, rest: &self.values };
-        std::iter::from_fn(move || {
+        let values = std::iter::from_fn(move || {
             let is_done = reader.rest.is_empty();
             (!is_done).then(|| reader.item().expect("documents are kept under a checksum"))
-        })
+        });
+        values
+            .chain(self.label.iter().map(|it| Item::Value(FieldId::TYPE, FieldValue::Keyword(it))))
     }
 
     pub fn nested_rows(&self) -> u32 {
@@ -92,7 +97,12 @@ impl Document {
             source: Bytes::copy_from_slice(&self.source),
             values: Bytes::copy_from_slice(&self.values),
             nested_rows: self.nested_rows,
+            label: self.label.clone(),
         }
+    }
+
+    pub fn labelled(self, label: Option<CompactString>) -> Document {
+        Document { label, ..self }
     }
 
     /// In bytes.
@@ -164,7 +174,7 @@ impl<'a> Row<'a> {
     pub fn into_document(mut self, nested: Vec<u8>, nested_rows: u32) -> Document {
         self.finish();
         let values = if nested_rows == 0 { self.values } else { [nested, self.values].concat() };
-        Document { source: self.source.clone(), values: values.into(), nested_rows }
+        Document { source: self.source.clone(), values: values.into(), nested_rows, label: None }
     }
 
     fn finish(&mut self) {
@@ -287,7 +297,7 @@ mod tests {
         let address = [21, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1];
         let values: [&[u8]; 6] =
             [&[0, 6, 2], &[2, 1, b't'], &[132, 1, 129, 1], &address, &[11, 1, b'k'], &[9, 6, 2]];
-        let stored = [&[10], &source[..], &[33], &values.concat(), &[0]].concat();
+        let stored = [&[10], &source[..], &[33], &values.concat(), &[0, 0]].concat();
         assert_eq!(postcard::to_stdvec(&document).unwrap(), stored);
 
         let read: Document = postcard::from_bytes(&stored).unwrap();

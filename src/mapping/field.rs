@@ -14,6 +14,8 @@ pub(crate) struct FieldId(pub u32);
 impl FieldId {
     /// `_ignored`, the names of the fields in which a document has a value that was left out.
     pub const IGNORED: FieldId = FieldId(0);
+    /// `_type`, the label that older requests put on a document.
+    pub const TYPE: FieldId = FieldId(1);
 }
 
 /// Which kind of [`super::FieldValue`] a field has.

@@ -57,6 +57,9 @@ impl Definitions {
         if update.routing_required.is_some_and(|required| required != was_required) {
             return Err(conflict("_routing", "required"));
         }
+        if update.timestamp_required && !root.timestamp_required {
+            return Err(conflict("_data_stream_timestamp", "enabled"));
+        }
         let had_source = root.source_enabled.unwrap_or(true);
         if update.source_enabled.is_some_and(|enabled| enabled != had_source) {
             return Err(conflict("_source", "enabled"));

@@ -60,9 +60,15 @@ pub(crate) use source::objects_at;
 pub(crate) use span::{Relation, SpanFilter};
 pub(crate) use update::MappingUpdate;
 
+use crate::error::{ErrorKind, Result};
 use crate::wildcard;
 
 const IGNORED: &str = "_ignored";
+/// Holds a document's label. Queries also find it as `_type`, unless that is a field of the user's.
+pub(crate) const TYPE: &str = "_mapping_type";
+/// The type of a document that has no label. A request that names it means any type.
+pub(crate) const NO_TYPE: &str = "_doc";
+const TIMESTAMP: &str = "@timestamp";
 
 /// The objects and fields of an index.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -102,7 +108,7 @@ struct Definitions {
 }
 
 impl Mapping {
-    /// Every field, with multi-fields and the hidden ones: `_ignored`, and one for each nested
+    /// Every field, with multi-fields and the hidden ones: `_ignored`, the label, and one for each nested
     /// object. A field's place is its id, and never changes.
     pub fn fields(&self) -> &[MappedField] {
         &self.fields
@@ -113,6 +119,7 @@ impl Mapping {
     pub fn field(&self, name: &str) -> Option<&MappedField> {
         let id = match self.entries.get(name) {
             Some(entry) => entry.field(),
+            None if name == TYPE || name == "_type" => Some(FieldId::TYPE),
             None => (name == IGNORED).then_some(FieldId::IGNORED),
         };
         id.map(|id| self.field_by_id(id))
@@ -159,6 +166,22 @@ impl Mapping {
     /// The patterns of what users may read of a source, and of what they may not.
     pub fn source_filter(&self) -> (&[String], &[String]) {
         (&self.root.source_includes, &self.root.source_excludes)
+    }
+
+    fn check_timestamp(&self, document: &Document) -> Result<()> {
+        if !self.root.timestamp_required {
+            return Ok(());
+        }
+        let dates =
+            self.field(TIMESTAMP).filter(|it| matches!(it.field_type(), FieldType::Date(..)));
+        let is_timestamp = |item: &Item| matches!(item, Item::Value(id, _) if dates.is_some_and(|it| it.id == *id));
+        let problem = match document.items().filter(is_timestamp).count() {
+            0 => "is missing",
+            1 => return Ok(()),
+            _ => "encountered multiple values",
+        };
+        let reason = format!("data stream timestamp field [{TIMESTAMP}] {problem}");
+        Err(ErrorKind::DocumentParsing.because(reason))
     }
 
     fn named_fields(&self) -> impl Iterator<Item = (&str, &MappedField)> {
@@ -209,6 +232,7 @@ impl From<Definitions> for Mapping {
     fn from(Definitions { root, properties }: Definitions) -> Mapping {
         let mut mapping = Mapping { root, entries: IndexMap::new(), fields: Vec::new() };
         mapping.add_field(IGNORED, FieldDefinition::new(FieldType::Keyword));
+        mapping.add_field(TYPE, FieldDefinition::new(FieldType::Keyword));
         let mut aliases = Vec::new();
         for (name, property) in properties {
             let entry = match property {

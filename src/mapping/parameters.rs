@@ -22,10 +22,6 @@ impl Parameters {
         }
     }
 
-    pub fn has(&self, key: &str) -> bool {
-        self.remaining.contains_key(key)
-    }
-
     /// The parameters of an object among these.
     pub fn inner(&mut self, key: &str) -> Result<Option<Parameters>> {
         let owner = format!("[{key}] of {}", self.owner);

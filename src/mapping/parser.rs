@@ -40,7 +40,8 @@ impl Mapping {
         let mut parser = Parser::new(self, &source, settings);
         parser.run()?;
         if parser.added.properties.is_empty() {
-            return Ok(Parsed::Document(parser.rows.finish()));
+            let document = parser.rows.finish();
+            return self.check_timestamp(&document).map(|()| Parsed::Document(document));
         }
         let mut update = MappingUpdate { definitions: parser.added, is_dynamic: true };
         if parser.used_template {

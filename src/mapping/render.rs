@@ -8,6 +8,7 @@ use super::definition::{Dynamic, FieldDefinition, ObjectDefinition, TokenCount};
 use super::template::DynamicTemplate;
 use super::text::{DEFAULT, Recorded};
 use super::{Entry, FieldType, FieldValue, Mapping, NumberType, parent_of};
+use crate::json::without_nulls;
 
 /// The entries of each object or field by their own names. The root's are under `None`.
 type Children<'a> = BTreeMap<Option<&'a str>, BTreeMap<&'a str, (&'a str, Entry)>>;
@@ -31,6 +32,7 @@ impl Mapping {
             "dynamic": dynamic(root.object),
             "enabled": only_if_false(root.object.is_enabled()),
             "_meta": meta,
+            "_data_stream_timestamp": root.timestamp_required.then(|| json!({"enabled": true})),
             "_routing": self.routing_required().then(|| json!({"required": true})),
             "_source": (source != json!({})).then_some(source),
             "dynamic_date_formats": root.dynamic_date_formats,
@@ -39,6 +41,32 @@ impl Mapping {
             "numeric_detection": root.numeric_detection,
             "properties": self.children_json(None, &children),
         }))
+    }
+
+    /// One field or alias as `GET _mapping/field` shows it.
+    pub fn field_json(&self, name: &str, with_defaults: bool) -> Option<Value> {
+        let field = match *self.entries.get(name)? {
+            Entry::Object(_) | Entry::Nested(..) => return None,
+            Entry::Alias(id) => {
+                return Some(json!({"type": "alias", "path": self.field_by_id(id).name}));
+            }
+            Entry::Field(id) | Entry::MultiField(id) => &self.field_by_id(id).definition,
+        };
+        let multi_fields = self.entries.iter().filter(|(other, _)| parent_of(other) == Some(name));
+        let multi_fields: Map<_, _> = multi_fields
+            .filter_map(|(other, _)| {
+                Some((other[name.len() + 1..].to_owned(), self.field_json(other, false)?))
+            })
+            .collect();
+        let mut json = field_json(field, (!multi_fields.is_empty()).then(|| multi_fields.into()));
+        if with_defaults {
+            (json["index"], json["doc_values"]) = (field.index.into(), field.doc_values.into());
+            json["store"] = field.store.into();
+            if field.field_type == FieldType::Text && json["analyzer"].is_null() {
+                json["analyzer"] = DEFAULT.into();
+            }
+        }
+        Some(json)
     }
 
     fn children_json(&self, parent: Option<&str>, children: &Children<'_>) -> Option<Value> {
@@ -165,11 +193,4 @@ fn only_if_true(flag: bool) -> Option<bool> {
 
 fn only_if_false(flag: bool) -> Option<bool> {
     (!flag).then_some(false)
-}
-
-fn without_nulls(mut json: Value) -> Value {
-    if let Value::Object(members) = &mut json {
-        members.retain(|_, value| !value.is_null());
-    }
-    json
 }

@@ -26,12 +26,18 @@ pub(crate) struct MappingUpdate {
 impl MappingUpdate {
     /// The body of a put-mapping request, or the `mappings` of a new index.
     pub fn from_json(json: Value) -> Result<MappingUpdate> {
-        let mut parameters = Parameters::new("the mapping".to_owned(), json)?;
-        if parameters.has("_doc") {
-            return Err(Error::illegal_argument(
-                "Types cannot be provided in a mapping: move what is under [_doc] one level up",
-            ));
+        let is_type = |(key, value): &(&String, &Value)| {
+            *key == "_doc"
+                || (!key.starts_with('_')
+                    && *key != "properties"
+                    && value["properties"].is_object())
+        };
+        if let Some((name, _)) = json.as_object().into_iter().flatten().find(is_type) {
+            return Err(Error::illegal_argument(format!(
+                "Types cannot be provided in a mapping: move what is under [{name}] one level up"
+            )));
         }
+        let mut parameters = Parameters::new("the mapping".to_owned(), json)?;
         let mut definitions =
             Definitions { root: read_root(&mut parameters)?, ..Definitions::default() };
         definitions.read_properties("", &mut parameters)?;
@@ -144,6 +150,10 @@ fn read_root(parameters: &mut Parameters) -> Result<RootDefinition> {
     if let Some(mut routing) = parameters.inner("_routing")? {
         root.routing_required = routing.flag("required")?;
         routing.finish()?;
+    }
+    if let Some(mut timestamp) = parameters.inner("_data_stream_timestamp")? {
+        root.timestamp_required = timestamp.flag("enabled")?.unwrap_or(false);
+        timestamp.finish()?;
     }
     if let Some(mut source) = parameters.inner("_source")? {
         root.source_enabled = source.flag("enabled")?;

@@ -4,6 +4,7 @@ use std::io;
 use std::path::Path;
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 
 /// A file system. Calls block, so they belong on a worker pool.
 ///
@@ -41,6 +42,28 @@ pub trait Disk: Send + Sync + 'static {
 
     /// Locks a file, creating it if need be. Fails with `WouldBlock` if it is locked already.
     fn lock(&self, path: &Path) -> io::Result<DiskLock>;
+
+    /// Of the file system that holds `path`.
+    fn space(&self, path: &Path) -> io::Result<DiskSpace>;
+}
+
+/// In bytes.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct DiskSpace {
+    pub total: u64,
+    pub free: u64,
+    /// The part of what is free that this process may use.
+    pub available: u64,
+}
+
+impl DiskSpace {
+    pub(crate) fn used(self) -> u64 {
+        self.total.saturating_sub(self.available)
+    }
+
+    pub(crate) fn used_percent(self) -> f64 {
+        100.0 * self.used() as f64 / self.total.max(1) as f64
+    }
 }
 
 /// A file that is open for writing.

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Disk, DiskFile, DiskLock, Format};
+use super::{Disk, DiskFile, DiskLock, DiskSpace, Format};
 use crate::error::{ErrorKind, Result};
 
 /// Calls block, so they belong on a worker pool. Every error names its path.
@@ -25,6 +25,10 @@ impl Folder {
     }
 
     /// The folder `name` inside this one, which need not exist.
+    pub fn space(&self) -> io::Result<DiskSpace> {
+        self.disk.space(&self.path)
+    }
+
     pub fn child(&self, name: &str) -> Folder {
         Folder::new(self.disk.clone(), self.path.join(name))
     }

@@ -15,15 +15,17 @@ mod os_disk;
 mod pool;
 pub mod process;
 pub(crate) mod random;
+mod usage;
 
 pub(crate) use background::Background;
-pub use disk::{Disk, DiskFile, DiskLock};
+pub use disk::{Disk, DiskFile, DiskLock, DiskSpace};
 pub(crate) use fact::{CopyFact, Fact, Moment, ShardOutline};
 pub(crate) use folder::{FileWriter, Folder};
 pub(crate) use format::Format;
-pub(crate) use host::{Socket, accept, connect, fault_point, observe};
+pub(crate) use host::{Socket, accept, connect, fault_point, observe, usage};
 pub(crate) use os_disk::OsDisk;
-pub(crate) use pool::{Pool, Pools};
+pub(crate) use pool::{Pool, PoolStats, Pools};
+pub(crate) use usage::Usage;
 
 /// The simulator's side of this module, which no other build has.
 #[cfg(madsim)]

@@ -10,7 +10,7 @@ use std::path::Path;
 use bytes::Bytes;
 use memmap2::Mmap;
 
-use super::{Disk, DiskFile, DiskLock};
+use super::{Disk, DiskFile, DiskLock, DiskSpace};
 
 pub(crate) struct OsDisk;
 
@@ -34,6 +34,13 @@ impl Disk for OsDisk {
 
     fn sync_file(&self, path: &Path) -> io::Result<()> {
         File::open(path)?.sync_data()
+    }
+
+    fn space(&self, path: &Path) -> io::Result<DiskSpace> {
+        let blocks = rustix::fs::statvfs(path)?;
+        let [total, free, available] =
+            [blocks.f_blocks, blocks.f_bfree, blocks.f_bavail].map(|count| count * blocks.f_frsize);
+        Ok(DiskSpace { total, free, available })
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {

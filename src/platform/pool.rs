@@ -2,11 +2,15 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
+use serde::{Deserialize, Serialize};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit, oneshot};
+use tokio::task::JoinHandle;
 
 use super::host::{cores, on_thread};
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 /// Of gets, and of the reads of system indices.
 const READ_QUEUE_SIZE: usize = 2000;
@@ -43,6 +47,20 @@ impl Pools {
         }
     }
 
+    pub fn stats(&self) -> Vec<(String, PoolStats)> {
+        let all = [
+            ("build", &self.build),
+            ("disk", &self.disk),
+            ("get", &self.get),
+            ("merge", &self.merge),
+            ("search", &self.search),
+            ("system_read", &self.system_read),
+            ("system_write", &self.system_write),
+            ("write", &self.write),
+        ];
+        all.map(|(name, pool)| (name.to_owned(), pool.stats())).into()
+    }
+
     pub fn for_search(&self, index_name: &str) -> &Pool {
         if is_system(index_name) { &self.system_read } else { &self.search }
     }
@@ -62,7 +80,7 @@ fn is_system(index_name: &str) -> bool {
 
 /// Runs a bounded number of jobs at once, in order of arrival.
 ///
-/// A job waits in its caller's future, so whatever bounds the callers bounds the queue.
+/// A job waits only as long as its caller does, so whatever bounds the callers bounds the queue.
 #[derive(Clone)]
 pub(crate) struct Pool {
     workers: Arc<Semaphore>,
@@ -70,6 +88,33 @@ pub(crate) struct Pool {
     /// A closer bound, for [`Pool::try_run`].
     queue: Option<Arc<Queue>>,
     waits_for_disk: bool,
+    counts: Arc<Counts>,
+}
+
+#[derive(Default)]
+struct Counts {
+    waiting: AtomicU64,
+    rejected: AtomicU64,
+    completed: AtomicU64,
+}
+
+/// One of [`Counts::waiting`].
+struct Waiting<'a>(&'a AtomicU64);
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Relaxed);
+    }
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct PoolStats {
+    pub size: usize,
+    pub queue_size: Option<usize>,
+    pub active: usize,
+    pub waiting: u64,
+    pub rejected: u64,
+    pub completed: u64,
 }
 
 struct Queue {
@@ -91,7 +136,8 @@ impl Queue {
 
 impl Pool {
     fn new(size: usize) -> Pool {
-        Pool { workers: Arc::new(Semaphore::new(size)), size, queue: None, waits_for_disk: false }
+        let workers = Arc::new(Semaphore::new(size));
+        Pool { workers, size, queue: None, waits_for_disk: false, counts: Arc::default() }
     }
 
     fn with_queue(self, name: &'static str, size: usize) -> Pool {
@@ -105,6 +151,17 @@ impl Pool {
 
     pub fn size(&self) -> usize {
         self.size
+    }
+
+    fn stats(&self) -> PoolStats {
+        PoolStats {
+            size: self.size,
+            queue_size: self.queue.as_ref().map(|queue| queue.size),
+            active: self.size - self.workers.available_permits(),
+            waiting: self.counts.waiting.load(Relaxed),
+            rejected: self.counts.rejected.load(Relaxed),
+            completed: self.counts.completed.load(Relaxed),
+        }
     }
 
     /// Does a job on the spot if it is so small that handing it over would take longer.
@@ -121,7 +178,7 @@ impl Pool {
         &self,
         job: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.run_on(self.worker().await, job).await
+        self.submit(None, job).await
     }
 
     /// As [`Pool::run`], but refuses at once if the pool's queue is full.
@@ -129,38 +186,65 @@ impl Pool {
         &self,
         job: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.run_on(self.worker_unless_full().await?, job).await
+        self.submit(self.queue.as_deref(), job).await
     }
 
-    async fn worker(&self) -> OwnedSemaphorePermit {
-        self.workers.clone().acquire_owned().await.expect("a pool is never closed")
-    }
-
-    async fn worker_unless_full(&self) -> Result<OwnedSemaphorePermit> {
-        if let Ok(idle) = self.workers.clone().try_acquire_owned() {
-            return Ok(idle);
-        }
-        let _place = self.queue.as_deref().map(Queue::enter).transpose()?;
-        Ok(self.worker().await)
-    }
-
-    async fn run_on<T: Send + 'static>(
+    async fn submit<T: Send + 'static>(
         &self,
-        worker: OwnedSemaphorePermit,
+        queue: Option<&Queue>,
         job: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let finished = on_thread(self.waits_for_disk, move || {
-            let _worker = worker;
-            // A bug fails one request or one shard, not the node. The panic hook has logged it.
-            catch_unwind(AssertUnwindSafe(job))
-                .unwrap_or_else(|_| Err(ErrorKind::Internal.because("a job panicked: see the log")))
-        });
-        finished.await.map_err(|_| ErrorKind::NodeClosed.because("the node is stopping"))?
+        let (counts, waits_for_disk) = (self.counts.clone(), self.waits_for_disk);
+        let start = move |worker: OwnedSemaphorePermit| {
+            on_thread(waits_for_disk, move || {
+                let _worker = worker;
+                // A bug fails one request or one shard, not the node. The panic hook has logged it.
+                let outcome = catch_unwind(AssertUnwindSafe(job));
+                counts.completed.fetch_add(1, Relaxed);
+                outcome
+            })
+        };
+        let running = match self.workers.clone().try_acquire_owned() {
+            Ok(idle) => start(idle),
+            Err(_) => self.wait_to_start(queue, Box::new(start)).await?,
+        };
+        let outcome = running.await.map_err(|_| stopping())?;
+        outcome.unwrap_or_else(|_| Err(ErrorKind::Internal.because("a job panicked: see the log")))
     }
+
+    /// The job waits in a task of its own. A caller may leave its future unpolled for a while, as
+    /// a stream does between two items, and a worker that was handed to it then would serve nobody.
+    async fn wait_to_start<T: Send + 'static>(
+        &self,
+        queue: Option<&Queue>,
+        start: Box<dyn FnOnce(OwnedSemaphorePermit) -> JoinHandle<T> + Send>,
+    ) -> Result<JoinHandle<T>> {
+        let _place = queue.map(Queue::enter).transpose().inspect_err(|_| {
+            self.counts.rejected.fetch_add(1, Relaxed);
+        })?;
+        self.counts.waiting.fetch_add(1, Relaxed);
+        let _waiting = Waiting(&self.counts.waiting);
+        let (worker, (mut started, running)) =
+            (self.workers.clone().acquire_owned(), oneshot::channel());
+        tokio::spawn(async move {
+            tokio::select! {
+                biased;
+                () = started.closed() => {}
+                Ok(worker) = worker => drop(started.send(start(worker))),
+            }
+        });
+        running.await.map_err(|_| stopping())
+    }
+}
+
+fn stopping() -> Error {
+    ErrorKind::NodeClosed.because("the node is stopping")
 }
 
 #[cfg(all(test, not(madsim)))]
 mod tests {
+    use std::time::Duration;
+
     use futures::FutureExt;
 
     use super::*;
@@ -184,5 +268,18 @@ mod tests {
         assert!(next.as_mut().now_or_never().is_none());
         drop(busy);
         assert_eq!(next.await, Ok(7));
+    }
+
+    /// A search merged a batch on this pool while its other shards' jobs waited, unpolled.
+    #[tokio::test]
+    async fn a_caller_that_is_not_polled_holds_nobody_up() {
+        let pool = Pool::new(1);
+        let busy = pool.workers.acquire().await.unwrap();
+        let mut neglected = Box::pin(pool.run(|| Ok(1)));
+        assert!(neglected.as_mut().now_or_never().is_none());
+        drop(busy);
+        let other = crate::platform::clock::timeout(Duration::from_secs(30), pool.run(|| Ok(2)));
+        assert_eq!(other.await.ok(), Some(Ok(2)));
+        assert_eq!(neglected.await, Ok(1));
     }
 }

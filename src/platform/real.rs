@@ -6,10 +6,11 @@ use std::io;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant, SystemTime};
 
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinHandle;
 
-use super::Fact;
+use super::{Fact, Usage};
 
 pub(crate) type Socket = TcpStream;
 
@@ -51,6 +52,28 @@ pub(super) fn true_duration(duration: Duration) -> Duration {
 
 pub(super) fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Blocks. `None` where the operating system does not tell.
+pub(crate) fn usage() -> Option<Usage> {
+    let (mut system, pid) = (System::new(), sysinfo::get_current_pid().ok()?);
+    let figures = ProcessRefreshKind::nothing().without_tasks().with_memory().with_cpu();
+    system.refresh_memory();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, figures);
+    let (process, load) = (system.process(pid)?, System::load_average());
+    Some(Usage {
+        pid: pid.as_u32(),
+        resident_bytes: process.memory(),
+        virtual_bytes: process.virtual_memory(),
+        cpu_millis: process.accumulated_cpu_time(),
+        open_files: process.open_files(),
+        max_open_files: process.open_files_limit(),
+        uptime_seconds: process.run_time(),
+        cores: cores(),
+        machine_bytes: system.total_memory(),
+        machine_free_bytes: system.available_memory(),
+        load: [load.one, load.five, load.fifteen],
+    })
 }
 
 pub(super) fn on_thread<T: Send + 'static>(

@@ -10,7 +10,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinHandle;
 
-use super::Fact;
+use super::{Fact, Usage};
 
 /// What madsim leaves open. Each call is about the node whose task makes it.
 pub trait Simulator: Sync {
@@ -73,6 +73,10 @@ pub(super) fn true_duration(duration: Duration) -> Duration {
 
 pub(super) fn cores() -> usize {
     simulator().cores()
+}
+
+pub(crate) fn usage() -> Option<Usage> {
+    None
 }
 
 #[expect(clippy::disallowed_methods, reason = "a job takes its time whatever the clock says")]

@@ -2,7 +2,6 @@
 
 use std::io::Read;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::body::Body;
 use bytes::Bytes;
@@ -12,13 +11,12 @@ use hyper::body::Body as _;
 use hyper::{HeaderMap, header};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::patience::STALL_TIMEOUT;
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::{Pool, clock};
 
 pub(super) const MAX_BODY_BYTES: usize = 100 << 20;
 const MAX_BYTES_IN_FLIGHT: usize = 1 << 30;
-/// A client that sends nothing for this long gives up its share of the bytes in flight.
-const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 pub(super) const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Clone)]

@@ -5,19 +5,24 @@
 //! refused by name before anything runs.
 
 mod body;
+mod by_query;
 mod call;
 mod cat;
 mod cluster;
+mod compression;
+mod definitions;
 mod documents;
 mod fields;
 mod filter_path;
 mod indices;
 mod output;
 mod params;
+mod patience;
 mod reply;
 mod routes;
 mod search;
 mod server;
+mod stats;
 mod tasks;
 mod tokens;
 

@@ -1,6 +1,9 @@
 //! The parameters that every API takes, which shape its JSON after the handler has written it.
 
+use std::fmt::Display;
 use std::iter;
+
+use hyper::{HeaderMap, header};
 
 use super::Params;
 use super::filter_path::FilterPath;
@@ -9,43 +12,62 @@ use crate::error::{Error, Result};
 
 /// Indentation multiplies the size of deeply nested JSON.
 const MAX_PRETTY_BYTES: usize = 512 << 20;
+/// It is made from a tree, which takes many times the size of the JSON.
+const MAX_YAML_BYTES: usize = 16 << 20;
 
 #[derive(Default)]
 pub(super) struct Output {
     pretty: bool,
+    pub is_yaml: bool,
     filter: Option<FilterPath>,
 }
 
 impl Output {
     /// `human` and `format` stay in `params`, for the handlers whose answers depend on them.
-    pub fn take(params: &mut Params) -> Result<Output> {
+    pub fn take(params: &mut Params, headers: &HeaderMap) -> Result<Output> {
         // Errors never carry a stack trace.
         params.flag("error_trace")?;
         if let Some(human) = params.flag("human")? {
             params.offer("human", human.to_string());
         }
+        let mut is_yaml = headers.get(header::ACCEPT).is_some_and(|it| it == "application/yaml");
         if let Some(format) = params.text("format") {
-            if !matches!(format.as_str(), "json" | "txt" | "text") {
+            if !matches!(format.as_str(), "json" | "yaml" | "txt" | "text") {
                 return Err(Error::unsupported(format!("responses in [format] [{format}]")));
             }
-            params.offer("format", format);
+            is_yaml = format == "yaml";
+            params.offer("format", if is_yaml { "json".to_owned() } else { format });
         }
         Ok(Output {
+            is_yaml,
             pretty: params.flag("pretty")?.unwrap_or(false),
             filter: params.list("filter_path").map(|paths| FilterPath::new(&paths)).transpose()?,
         })
     }
 
     pub fn unfiltered(&self) -> Output {
-        Output { pretty: self.pretty, filter: None }
+        Output { filter: None, ..*self }
     }
 
     pub fn apply(&self, mut json: Vec<u8>) -> Result<Vec<u8>> {
         if let Some(filter) = &self.filter {
             json = filter.apply(json)?;
         }
+        if self.is_yaml {
+            return to_yaml(&json);
+        }
         if self.pretty { indent(&json) } else { Ok(json) }
     }
+}
+
+fn to_yaml(json: &[u8]) -> Result<Vec<u8>> {
+    let refuse =
+        |why: &dyn Display| Error::illegal_argument(format!("this response has no YAML: {why}"));
+    if json.len() > MAX_YAML_BYTES {
+        return Err(refuse(&"it is larger than 16mb"));
+    }
+    let tree: serde_json::Value = serde_json::from_slice(json).map_err(|why| refuse(&why))?;
+    Ok(format!("---\n{}", serde_norway::to_string(&tree).map_err(|why| refuse(&why))?).into_bytes())
 }
 
 /// Lays JSON out as Elasticsearch does, down to the space before a colon.
@@ -94,7 +116,7 @@ mod tests {
 
     fn shape(query: &str, json: &str) -> Result<String> {
         let mut params = Params::parse(query);
-        let output = Output::take(&mut params)?;
+        let output = Output::take(&mut params, &HeaderMap::new())?;
         assert_eq!(params.leftover(), None);
         Ok(String::from_utf8(output.apply(json.into())?).unwrap())
     }
@@ -119,7 +141,7 @@ mod tests {
 
     #[test]
     fn bad_values_are_refused() {
-        for query in ["pretty=yes", "human=1", "format=yaml"] {
+        for query in ["pretty=yes", "human=1", "format=cbor"] {
             assert!(shape(query, "{}").is_err(), "{query}");
         }
     }

@@ -1,9 +1,7 @@
 //! A handler's answer, and the JSON shape of errors.
 
-use axum::body::Body;
-use axum::response::Response;
 use hyper::header::{self, HeaderName, HeaderValue};
-use hyper::{HeaderMap, StatusCode};
+use hyper::{HeaderMap, Response, StatusCode};
 use serde::Serialize;
 
 use super::output::Output;
@@ -71,17 +69,18 @@ impl Reply {
         Reply { header: Some((header::ALLOW, methods.join(","))), ..self }
     }
 
-    pub fn into_response(self, output: &Output, dialect: Dialect) -> Response {
+    pub fn into_response(self, output: &Output, dialect: Dialect) -> Response<Vec<u8>> {
+        let json_type = if output.is_yaml { "application/yaml" } else { dialect.json_type() };
         let (content_type, body) = match self.content {
             Content::Text(text) => ("text/plain; charset=UTF-8", Ok(text.into_bytes())),
-            Content::Json(json) => (dialect.json_type(), output.apply(json)),
-            Content::Error(json) => (dialect.json_type(), output.unfiltered().apply(json)),
+            Content::Json(json) => (json_type, output.apply(json)),
+            Content::Error(json) => (json_type, output.unfiltered().apply(json)),
         };
         let body = match body {
             Ok(body) => body,
             Err(error) => return Reply::error(&error).into_response(&Output::default(), dialect),
         };
-        let mut response = Response::new(Body::from(body));
+        let mut response = Response::new(body);
         *response.status_mut() =
             StatusCode::from_u16(self.status).expect("handlers use real status codes");
         let headers = response.headers_mut();
@@ -106,23 +105,25 @@ fn to_json(value: &impl Serialize) -> Vec<u8> {
 #[derive(Clone, Copy)]
 pub(super) enum Dialect {
     Plain,
-    Versioned,
+    Version8,
+    Version9,
 }
 
 impl Dialect {
     pub fn of(headers: &HeaderMap) -> Dialect {
         let accept = headers.get(header::ACCEPT).map_or(&[][..], HeaderValue::as_bytes);
-        if accept.starts_with(b"application/vnd.elasticsearch+") {
-            Dialect::Versioned
-        } else {
-            Dialect::Plain
+        match accept.starts_with(b"application/vnd.elasticsearch+") {
+            true if accept.ends_with(b"compatible-with=9") => Dialect::Version9,
+            true => Dialect::Version8,
+            false => Dialect::Plain,
         }
     }
 
     fn json_type(self) -> &'static str {
         match self {
             Dialect::Plain => "application/json",
-            Dialect::Versioned => "application/vnd.elasticsearch+json;compatible-with=8",
+            Dialect::Version8 => "application/vnd.elasticsearch+json;compatible-with=8",
+            Dialect::Version9 => "application/vnd.elasticsearch+json;compatible-with=9",
         }
     }
 }

@@ -15,15 +15,19 @@ use hyper::http::request::Parts;
 use super::body::Bodies;
 use super::output::Output;
 use super::reply::Dialect;
-use super::{Call, Params, Reply};
+use super::{Call, Params, Reply, compression};
 use crate::action::Context;
 use crate::error::{Error, ErrorKind, Result};
+use crate::mapping::NO_TYPE;
 
 /// A client's own name for its request, which is shown in its tasks and returned in the response.
 const OPAQUE_ID: &str = "x-opaque-id";
 
 pub(super) fn router(context: Context) -> Router {
     let mut routes = Routes::default();
+    super::by_query::add_routes(&mut routes);
+    super::definitions::add_routes(&mut routes);
+    super::stats::add_routes(&mut routes);
     super::cat::add_routes(&mut routes);
     super::cluster::add_routes(&mut routes);
     super::documents::add_routes(&mut routes);
@@ -48,7 +52,7 @@ impl Routes {
         &mut self,
         methods: &[&'static str],
         paths: &[&'static str],
-        handler: fn(Call) -> F,
+        handler: impl Fn(Call) -> F + Send + Sync + 'static,
     ) where
         F: Future<Output = Result<Reply>> + Send + 'static,
     {
@@ -60,6 +64,10 @@ impl Routes {
                 assert!(replaced.is_none(), "{method} {path} has two handlers");
             }
         }
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &'static str> {
+        self.by_path.keys().copied()
     }
 
     fn into_router(self, context: Context) -> Router {
@@ -91,17 +99,23 @@ struct Route {
 impl Route {
     async fn respond(&self, request: Request) -> Response {
         let opaque_id = request.headers().get(OPAQUE_ID).cloned();
+        // Some clients would try to unpack the body that a `HEAD` lacks.
+        let takes_gzip =
+            request.method() != Method::HEAD && compression::is_accepted(request.headers());
         let mut response = self.answer(request).await;
+        if takes_gzip {
+            response = compression::apply(response, &self.context.pools.write).await;
+        }
         if let Some(opaque_id) = opaque_id {
             response.headers_mut().insert(OPAQUE_ID, opaque_id);
         }
-        response
+        response.map(Into::into)
     }
 
-    async fn answer(&self, request: Request) -> Response {
+    async fn answer(&self, request: Request) -> Response<Vec<u8>> {
         let dialect = Dialect::of(request.headers());
         let mut params = Params::parse(request.uri().query().unwrap_or(""));
-        let output = match Output::take(&mut params) {
+        let output = match Output::take(&mut params, request.headers()) {
             Ok(output) => output,
             Err(error) => return Reply::error(&error).into_response(&Output::default(), dialect),
         };
@@ -122,11 +136,7 @@ impl Route {
         let path = RawPathParams::from_request_parts(&mut head, &()).await.map_err(|_| {
             Error::illegal_argument("the path is not UTF-8 once its escapes are decoded")
         })?;
-        // Other APIs' names fit where an index is expected, but no index starts with an underscore.
-        let names_an_api = |index: &str| index.starts_with('_') && !index.starts_with("_all");
-        if head.method != Method::PUT
-            && path.iter().any(|(name, value)| name == "index" && names_an_api(value))
-        {
+        if names_an_api(&head.method, &path) {
             return Err(no_handler(&head));
         }
         let Some(handler) = self.handlers.get(head.method.as_str()) else {
@@ -143,6 +153,25 @@ impl Route {
         let opaque_id = opaque_id.map(|value| String::from_utf8_lossy(value.as_bytes()).into());
         handler(Call::new(self.context.for_client(opaque_id), head, path, params, body)).await
     }
+}
+
+/// The names of APIs fit where an index, a type or a typed id is expected, but none of those starts
+/// with an underscore.
+fn names_an_api(method: &Method, path: &RawPathParams) -> bool {
+    let is_typed = path.iter().any(|(name, _)| name == "type");
+    path.iter().any(|(name, value)| {
+        let is_exempt = match name {
+            "index" => value.starts_with("_all") || (method == Method::PUT && !is_typed),
+            "type" => value.starts_with(NO_TYPE),
+            // Generated ids may start so too, but are longer than any API's name.
+            _ => {
+                !is_typed
+                    || value.len() >= 20
+                    || value.contains(|c: char| !c.is_ascii_lowercase() && c != '_')
+            }
+        };
+        value.starts_with('_') && !is_exempt
+    })
 }
 
 fn no_handler(head: &Parts) -> Error {

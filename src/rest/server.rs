@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use futures::FutureExt;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
@@ -13,6 +14,7 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tower_service::Service;
 
+use super::patience::{Impatient, Turn};
 use crate::action::Context;
 use crate::platform::{self, Background, Socket, clock};
 
@@ -86,7 +88,13 @@ impl Drop for HttpServer {
 }
 
 async fn serve_connection(stream: Socket, router: Router, draining: CancellationToken) {
-    let service = service_fn(move |request| router.clone().call(request));
+    let turn = Turn::default();
+    let stream = Impatient::new(stream, turn.clone());
+    let service = service_fn(move |request| {
+        let turn = turn.clone();
+        turn.advance();
+        router.clone().call(request).inspect(move |_| turn.advance())
+    });
     let mut connection = pin!(
         http1::Builder::new()
             .auto_date_header(false)

@@ -1,4 +1,4 @@
-//! `/_tasks`: listing, getting and cancelling.
+//! `/_tasks`: listing, getting, throttling and cancelling.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -8,11 +8,11 @@ use serde_json::{Map, Value, json};
 use super::cat::format_duration;
 use super::cluster::format_time;
 use super::indices::parse_timeout;
-use super::{Call, ErrorJson, Params, Reply, Routes};
+use super::{Call, ErrorJson, Params, Reply, Routes, by_query};
 use crate::action::tasks::{
-    CancelTasks, GetTask, ListTasks, TaskFilter, TaskId, TaskInfo, TaskList,
+    CancelTasks, FoundTask, GetTask, ListTasks, Rethrottle, TaskFilter, TaskId, TaskInfo, TaskList,
 };
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -20,6 +20,12 @@ pub(super) fn add_routes(routes: &mut Routes) {
     routes.add(&["GET"], &["/_tasks"], list);
     routes.add(&["GET"], &["/_tasks/{task_id}"], get);
     routes.add(&["POST"], &["/_tasks/_cancel", "/_tasks/{task_id}/_cancel"], cancel);
+    let paths = [
+        "/_reindex/{task_id}/_rethrottle",
+        "/_update_by_query/{task_id}/_rethrottle",
+        "/_delete_by_query/{task_id}/_rethrottle",
+    ];
+    routes.add(&["POST"], &paths, rethrottle);
 }
 
 #[derive(Clone, Copy)]
@@ -46,8 +52,26 @@ async fn get(mut call: Call) -> Result<Reply> {
     let params = &mut call.params;
     let action = GetTask { id, waits: waits(params)?, timeout: timeout(params)? };
     let style = Style { detailed: true, human: params.flag("human")?.unwrap_or(false) };
-    let task = call.run(action).await?;
-    Ok(Reply::json(&json!({"completed": task.has_ended, "task": style.task(&task)})))
+    Ok(match call.run(action).await? {
+        FoundTask::Live(task) => {
+            Reply::json(&json!({"completed": task.has_ended, "task": style.task(&task)}))
+        }
+        FoundTask::Stored(result) => Reply::raw_json(result.into()),
+    })
+}
+
+/// What is kept of a task that has ended, but for its `response` or `error`.
+pub(super) fn record(task: &TaskInfo) -> Value {
+    json!({"completed": true, "task": Style { detailed: true, human: false }.task(task)})
+}
+
+async fn rethrottle(mut call: Call) -> Result<Reply> {
+    let id = call.required_path("task_id").parse()?;
+    let rate = by_query::rate(&mut call.params)?;
+    let rate = rate.ok_or_else(|| Error::validation("[requests_per_second] is required"))?;
+    let style = Style { detailed: true, ..Style::take(&mut call.params)? };
+    let (grouping, timeout) = (grouping(&mut call.params)?, timeout(&mut call.params)?);
+    Ok(Reply::json(&style.list(&call.run(Rethrottle { id, rate, timeout }).await?, grouping)))
 }
 
 async fn cancel(mut call: Call) -> Result<Reply> {
@@ -169,6 +193,9 @@ impl Style {
             "action": task.action,
         });
         if self.detailed {
+            if let Some(status) = &task.status {
+                json["status"] = by_query::status_json(status);
+            }
             json["description"] = task.description.as_str().into();
         }
         if self.human {

@@ -68,6 +68,7 @@ impl Heap {
             (_, Some(Special::Instant(moment))) => {
                 format!("{}{}Z", moment.strftime("%FT%T"), fraction(moment.subsec_nanosecond()))
             }
+            (_, Some(Special::Duration(duration))) => duration.to_string(),
             (_, Some(Special::Zone(zone))) => zone.iana_name().unwrap_or("Z").to_owned(),
             (_, Some(Special::Named(name, _))) => (*name).to_owned(),
             (_, Some(Special::Point(point))) => {

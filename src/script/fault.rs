@@ -53,9 +53,9 @@ impl From<Error> for Box<Fault> {
 impl From<Box<Fault>> for Error {
     fn from(fault: Box<Fault>) -> Error {
         match *fault {
-            Fault::Thrown { message, .. } | Fault::Exhausted(message) => {
-                ErrorKind::Script.because("runtime error").caused_by(Error::illegal_argument(message))
-            }
+            Fault::Thrown { message, .. } | Fault::Exhausted(message) => ErrorKind::Script
+                .because("runtime error")
+                .caused_by(Error::illegal_argument(message)),
             Fault::Outside(error) => error,
         }
     }

@@ -37,9 +37,10 @@ pub(crate) enum Key {
     Text(Arc<str>),
 }
 
-/// What changes, and is no collection.
+/// What changes or holds values, and is no collection.
 pub(super) enum Object {
     Builder(String),
+    Optional(Option<Value>),
     Closure(Arc<Function>, Vec<Value>),
     Iterator { list: Handle, next: usize, is_fixed: bool },
     Matcher { pattern: Arc<Special>, text: Arc<str>, groups: Vec<Option<Range<usize>>> },
@@ -148,7 +149,7 @@ impl Heap {
         Ok(self.lists.len() - 1)
     }
 
-    pub(super) fn hold_map(&mut self, members: Members) -> Outcome<Handle> {
+    pub fn hold_map(&mut self, members: Members) -> Outcome<Handle> {
         self.spend_bytes((members.len() + 1) * ENTRY_BYTES)?;
         self.maps.push(members);
         Ok(self.maps.len() - 1)
@@ -188,7 +189,7 @@ impl Heap {
         self.bytes = self.protected.bytes;
     }
 
-    pub(super) fn reset_steps(&mut self) {
+    pub fn reset_steps(&mut self) {
         self.steps = 0;
     }
 

@@ -1,16 +1,17 @@
 //! Runs a program by walking its tree.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::fault::{Outcome, exhausted, illegal, throw};
 use super::heap::{Heap, Key, Members, Object};
 use super::operators::Unary;
 use super::tree::{
-    Access, Assignment, Block, Expression, Function, Global, Handler, Language, Link, Loop, Program,
-    Statement, Step, Target, Variable,
+    Access, Assignment, Block, Expression, Function, Global, Handler, Language, Link, Loop,
+    Program, Statement, Step, Target, Variable,
 };
 use super::types::Type;
-use super::value::{Special, Value};
+use super::value::{Handle, Special, Value};
 use super::{Inputs, library};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -21,6 +22,8 @@ const STEPS_BETWEEN_CHECKS: usize = 4096;
 pub(super) struct Machine<'a> {
     pub heap: &'a mut Heap,
     pub inputs: &'a Inputs<'a>,
+    /// By its list: the map whose `values` or `entrySet` a view is, and which of the two.
+    pub map_views: BTreeMap<Handle, (Handle, &'static str)>,
     program: &'a Program,
     params: Value,
     /// Those of the function that runs.
@@ -49,8 +52,17 @@ impl<'a> Machine<'a> {
     ) -> Result<Value> {
         heap.reset_steps();
         let (variables, next_check) = (Vec::new(), STEPS_BETWEEN_CHECKS);
-        let mut machine =
-            Machine { heap, inputs, program, params, variables, depth: 0, next_check, offset: 0 };
+        let mut machine = Machine {
+            heap,
+            inputs,
+            map_views: BTreeMap::new(),
+            program,
+            params,
+            variables,
+            depth: 0,
+            next_check,
+            offset: 0,
+        };
         let outcome = machine.add_params().and_then(|()| machine.enter(&program.main, vec![], &[]));
         outcome.map_err(|fault| match Error::from(fault) {
             error if error.kind() == ErrorKind::Script => {
@@ -118,7 +130,9 @@ impl<'a> Machine<'a> {
             self.inputs.check.map(|check| check()).transpose()?;
         }
         if self.depth == MAX_DEPTH {
-            return exhausted(format!("a depth of {MAX_DEPTH} for calls and what is nested in them"));
+            return exhausted(format!(
+                "a depth of {MAX_DEPTH} for calls and what is nested in them"
+            ));
         }
         self.depth += 1;
         let outcome = work(self);
@@ -247,7 +261,9 @@ impl<'a> Machine<'a> {
             Expression::Literal(value) => Ok(value.clone()),
             Expression::Variable(variable) => Ok(self.variables[variable.slot].clone()),
             Expression::Global(global) => self.global(*global),
-            Expression::List(items) => self.evaluate_all(items).and_then(|it| self.heap.new_list(it)),
+            Expression::List(items) => {
+                self.evaluate_all(items).and_then(|it| self.heap.new_list(it))
+            }
             Expression::Map(entries) => self.map(entries),
             Expression::Array(element, length) => self.array(*element, length),
             Expression::Unary(Unary::Not, operand) => self.holds(operand).map(|it| (!it).into()),
@@ -352,11 +368,13 @@ impl<'a> Machine<'a> {
         };
         let mut new = self.evaluate(value)?;
         if let Some(operator) = operator {
-            new = operator.apply(self.heap, &old, &new)?;
+            // As in Java, the result keeps the type of what it replaces.
+            new = Type::of(&old).cast(operator.apply(self.heap, &old, &new)?)?;
         }
         match target {
             Target::Variable(Variable { slot, declared }) => {
-                new = if operator.is_some() { declared.cast(new)? } else { declared.accept(new)? };
+                new =
+                    if operator.is_some() { declared.cast(new)? } else { declared.accept(new)? };
                 self.variables[*slot] = new.clone();
             }
             Target::Element { .. } => self.set_element(&holder, &key, new.clone())?,

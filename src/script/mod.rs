@@ -11,6 +11,7 @@
 
 mod definition;
 mod display;
+mod edit;
 mod fault;
 mod heap;
 mod json;
@@ -28,6 +29,7 @@ mod value;
 use std::sync::Arc;
 
 pub(crate) use self::definition::{Script, StoredScript, fill_in_stored};
+pub(crate) use self::edit::{Draft, Edited, Op};
 pub(crate) use self::heap::{Heap, Key};
 use self::machine::Machine;
 use self::tree::Program;

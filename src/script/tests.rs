@@ -27,6 +27,51 @@ fn assert_results(cases: &[(&str, Json)]) {
 }
 
 #[test]
+fn removing_through_a_view_of_a_map_keeps_its_other_values() {
+    for removal in [
+        "keySet().removeIf(key -> key != 'n')",
+        "keySet().retainAll(['n'])",
+        "values().removeIf(value -> value != 7)",
+        "entrySet().removeIf(entry -> entry.getKey() != 'n')",
+    ] {
+        assert_eq!(run(&format!("ctx.{removal}; ctx")), Ok(json!({"n": 7})), "{removal}");
+    }
+}
+
+#[test]
+fn a_change_that_would_be_lost_or_spoil_a_value_is_refused() {
+    for source in ["ctx.tags += 'z'", "ctx.n += 'z'", "ctx.tags.subList(0, 1).clear()"] {
+        assert_eq!(run(source).map_err(|error| error.kind()), Err(ErrorKind::Script), "{source}");
+    }
+}
+
+#[test]
+fn the_everyday_parts_of_the_library_are_javas() {
+    assert_results(&[
+        ("ctx.n += 0.5; ctx.n", json!(7)),
+        ("[3, 9].stream().mapToInt(it -> it).average().orElse(0)", json!(6.0)),
+        (
+            "[[3, 9].stream().max(Integer::compare).get(), [].stream().findFirst().isPresent()]",
+            json!([9, false]),
+        ),
+        ("String.format('%s: %03d, %.2f%%', ['a', 7, 0.125])", json!("a: 007, 0.13%")),
+        ("'A'.toLowerCase(Locale.ROOT) + UUID.randomUUID().toString().length()", json!("a36")),
+        (
+            "ZonedDateTime.parse('2020-03-15 10 +0200', DateTimeFormatter.ofPattern('yyyy-MM-dd HH Z')).getHour()",
+            json!(10),
+        ),
+        (
+            "Duration.between(new SimpleDateFormat('yyyy').parse('1970'), new Date(7200000)).toHours()",
+            json!(2),
+        ),
+        (
+            "def s = 'a '.repeat(8000); int n; for (int i = 0; i < s.length(); i++) n += s.charAt(i); n",
+            json!(1_032_000),
+        ),
+    ]);
+}
+
+#[test]
 fn arithmetic_is_javas() {
     assert_results(&[
         ("1 + 2 * 3 - 4 - 1", json!(2)),
@@ -49,28 +94,58 @@ fn arithmetic_is_javas() {
 #[test]
 fn statements_and_functions() {
     assert_results(&[
-        ("int s = 0; for (int i = 0; i < 9; ++i) { if (i == 2) continue; if (i > 4) break; s += i } s", json!(8)),
-        ("def s = ''; for (t in ctx.tags) s += t; for (String t : ctx.tags) { s += t } s", json!("abab")),
+        (
+            "int s = 0; for (int i = 0; i < 9; ++i) { if (i == 2) continue; if (i > 4) break; s += i } s",
+            json!(8),
+        ),
+        (
+            "def s = ''; for (t in ctx.tags) s += t; for (String t : ctx.tags) { s += t } s",
+            json!("abab"),
+        ),
         ("int i = 0; do { i++ } while (i < 3); while (true) { if (i-- == 1) return i }", json!(0)),
         ("if (ctx.n < 5) { 'few' } else if (ctx.n < 9) { 'some' } else { 'many' }", json!("some")),
         ("long f(int n) { n < 2 ? 1 : n * f(n - 1) } f(20)", json!(2_432_902_008_176_640_000_i64)),
         ("try { Integer.parseInt('x') } catch (NumberFormatException e) { return -1 }", json!(-1)),
-        ("[ctx.none?.x?.length(), ctx.o instanceof Map, ctx.n instanceof String]", json!([null, true, false])),
+        (
+            "[ctx.none?.x?.length(), ctx.o instanceof Map, ctx.n instanceof String]",
+            json!([null, true, false]),
+        ),
     ]);
 }
 
 #[test]
 fn the_library() {
     assert_results(&[
-        ("' Éa𝄞b '.trim().toLowerCase().substring(1, 4) + 'a,b'.splitOnToken(',').length", json!("a𝄞2")),
+        (
+            "' Éa𝄞b '.trim().toLowerCase().substring(1, 4) + 'a,b'.splitOnToken(',').length",
+            json!("a𝄞2"),
+        ),
         ("def l = [3, 1, 2]; l.sort((a, b) -> b - a); l.removeIf(x -> x == 2); l", json!([3, 1])),
-        ("ctx.tags.stream().map(String::toUpperCase).collect(Collectors.joining('-'))", json!("A-B")),
-        ("def m = ['k': 1]; m.merge('k', 2, Integer::sum); m.j = m.getOrDefault('z', 5); m", json!({"k": 3, "j": 5})),
-        ("def s = new HashSet(ctx.tags); [s.add('a'), s.add('c'), s.size()]", json!([false, true, 3])),
+        (
+            "ctx.tags.stream().map(String::toUpperCase).collect(Collectors.joining('-'))",
+            json!("A-B"),
+        ),
+        (
+            "def m = ['k': 1]; m.merge('k', 2, Integer::sum); m.j = m.getOrDefault('z', 5); m",
+            json!({"k": 3, "j": 5}),
+        ),
+        (
+            "def s = new HashSet(ctx.tags); [s.add('a'), s.add('c'), s.size()]",
+            json!([false, true, 3]),
+        ),
         ("def m = /(\\d+)-(\\w)/.matcher('x 12-y'); m.find() ? m.group(1) : ''", json!("12")),
-        ("['ab' ==~ /a/, 'ab' =~ /A/i, /b+/.matcher('abbc').replaceAll('<$0>')]", json!([false, true, "a<bb>c"])),
-        ("def d = ZonedDateTime.parse('2024-02-28T23:00:00+01:00').plusDays(1); [d, d.dayOfWeek.value]", json!(["2024-02-29T23:00:00.000+01:00", 4])),
-        ("ChronoUnit.HOURS.between(Instant.ofEpochMilli(0), Instant.parse('1970-01-02T00:59:00Z'))", json!(24)),
+        (
+            "['ab' ==~ /a/, 'ab' =~ /A/i, /b+/.matcher('abbc').replaceAll('<$0>')]",
+            json!([false, true, "a<bb>c"]),
+        ),
+        (
+            "def d = ZonedDateTime.parse('2024-02-28T23:00:00+01:00').plusDays(1); [d, d.dayOfWeek.value]",
+            json!(["2024-02-29T23:00:00.000+01:00", 4]),
+        ),
+        (
+            "ChronoUnit.HOURS.between(Instant.ofEpochMilli(0), Instant.parse('1970-01-02T00:59:00Z'))",
+            json!(24),
+        ),
     ]);
 }
 
@@ -146,8 +221,9 @@ fn expressions() -> impl Strategy<Value = String> {
         prop_oneof![
             (inner.clone(), operator, inner.clone())
                 .prop_map(|(left, operator, right)| format!("({left} {operator} {right})")),
-            (inner.clone(), method, prop::collection::vec(inner.clone(), 0..3))
-                .prop_map(|(it, name, arguments)| format!("({it}).{name}({})", arguments.join(", "))),
+            (inner.clone(), method, prop::collection::vec(inner.clone(), 0..3)).prop_map(
+                |(it, name, arguments)| format!("({it}).{name}({})", arguments.join(", "))
+            ),
             (inner.clone(), inner).prop_map(|(it, key)| format!("[{it}, ({it})[{key}]]")),
         ]
     })

@@ -77,7 +77,8 @@ fn skip_blanks(mut rest: &str) -> &str {
         rest = rest.trim_start();
         if let Some(comment) = rest.strip_prefix("//") {
             rest = comment.split_once('\n').map_or("", |(_, after)| after);
-        } else if let Some((_, after)) = rest.strip_prefix("/*").and_then(|it| it.split_once("*/")) {
+        } else if let Some((_, after)) = rest.strip_prefix("/*").and_then(|it| it.split_once("*/"))
+        {
             rest = after;
         } else {
             return rest;
@@ -109,7 +110,9 @@ fn number(rest: &str) -> Scanned<'static> {
     let text = rest[..length].to_ascii_lowercase();
     let (digits, suffix) = text.split_at(length - 1);
     let value = match suffix {
-        "l" if is_hex => u64::from_str_radix(&digits[2..], 16).ok().map(|it| Value::Long(it as i64)),
+        "l" if is_hex => {
+            u64::from_str_radix(&digits[2..], 16).ok().map(|it| Value::Long(it as i64))
+        }
         _ if is_hex => u32::from_str_radix(&text[2..], 16).ok().map(|it| Value::Int(it as i32)),
         "l" => digits.parse().ok().map(Value::Long),
         "f" => digits.parse().ok().map(Value::Float),

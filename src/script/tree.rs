@@ -115,7 +115,11 @@ pub(super) enum Expression {
     Fallback(Box<[Expression; 2]>),
     Assignment(Box<Assignment>),
     /// A constructor's name is `new`. Without a class, it is the script's own or a built-in one.
-    Call { class: &'static str, name: String, arguments: Vec<Expression> },
+    Call {
+        class: &'static str,
+        name: String,
+        arguments: Vec<Expression>,
+    },
     Lambda(Arc<Function>),
 }
 

@@ -44,7 +44,8 @@ const CLASSES: &[(Type, &[&str])] = &[
     (Type::Other, &["Math", "System", "Objects", "Arrays", "Collections", "Collectors"]),
     (Type::Other, &["StringBuilder", "Pattern", "Matcher", "Iterator", "GeoPoint"]),
     (Type::Other, &["ZonedDateTime", "Instant", "Date", "ZoneId", "ZoneOffset", "ChronoUnit"]),
-    (Type::Other, &["DateTimeFormatter", "DayOfWeek", "Month"]),
+    (Type::Other, &["DateTimeFormatter", "SimpleDateFormat", "DayOfWeek", "Month", "Duration"]),
+    (Type::Other, &["Optional", "OptionalDouble", "OptionalInt", "OptionalLong", "Locale", "UUID"]),
     (Type::Other, &["Function", "BiFunction", "Supplier", "Predicate", "Consumer", "Comparator"]),
 ];
 
@@ -56,6 +57,20 @@ pub(super) fn class(name: &str) -> Option<&'static str> {
 impl Type {
     pub fn named(name: &str) -> Option<Type> {
         CLASSES.iter().find(|(_, names)| names.contains(&name)).map(|(found, _)| *found)
+    }
+
+    pub fn of(value: &Value) -> Type {
+        let mut types = [
+            Type::Int,
+            Type::Long,
+            Type::Float,
+            Type::Double,
+            Type::Boolean,
+            Type::Collection,
+            Type::Map,
+        ]
+        .into_iter();
+        types.find(|it| it.includes(value)).unwrap_or(Type::Any)
     }
 
     /// What a variable holds before it is assigned.

@@ -44,13 +44,17 @@ pub(crate) enum Value {
 pub(crate) enum Special {
     Date(Zoned),
     Instant(Timestamp),
+    Duration(jiff::SignedDuration),
     Zone(TimeZone),
     Unit(Unit),
     Format(DateFormat),
     /// A day of the week or a month, with its number.
     Named(&'static str, i32),
     Point(GeoPoint),
-    Pattern { anywhere: Pattern, whole: Pattern },
+    Pattern {
+        anywhere: Pattern,
+        whole: Pattern,
+    },
     Collector(Collector),
     /// With its message.
     Exception(Arc<str>),
@@ -145,7 +149,7 @@ impl Value {
     }
 
     pub(super) fn text(&self) -> Outcome<&str> {
-        self.as_text().map_or_else(|| self.is_not("a String"), |text| Ok(text))
+        self.as_text().map_or_else(|| self.is_not("a String"), |text| Ok(&**text))
     }
 
     pub(super) fn special(&self) -> Option<&Special> {

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::fetch::{FetchOptions, Fetcher, FieldRequest, StoredFields};
+use super::fetch::{FetchOptions, Fetcher, FieldRequest, ScriptFields, StoredFields};
 use super::highlight::Highlight;
 use super::leaders::{Group, Leaders};
 use super::query::Loose;
@@ -25,6 +25,7 @@ pub(crate) struct HitOptions {
     stored_fields: Option<StoredFields>,
     fields: Vec<FieldRequest>,
     docvalue_fields: Vec<FieldRequest>,
+    script_fields: ScriptFields,
     highlight: Option<Highlight>,
     version: Loose<bool>,
     seq_no_primary_term: Loose<bool>,
@@ -113,6 +114,7 @@ impl HitOptions {
             stored_fields: self.stored_fields.as_ref(),
             fields: &self.fields,
             docvalue_fields: &self.docvalue_fields,
+            script_fields: &self.script_fields,
             collapsed_by: None,
             highlight: self.highlight.as_ref(),
             version: self.version.0,

@@ -54,6 +54,8 @@ pub(crate) struct FetchedDocument {
 pub(crate) struct Extras {
     /// For a nested object: each field on the way to it, and the offset in that field.
     pub nested: Vec<(String, u32)>,
+    /// The mapping type, where the request names any.
+    pub label: Option<String>,
     pub ignored: Vec<String>,
     /// A JSON object.
     pub fields: Option<String>,

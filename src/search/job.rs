@@ -147,6 +147,7 @@ impl<'a> Job<'a> {
                 self.budget.check()?;
                 let mut docs = segment.docs_at(level, window)?;
                 matcher.narrow(window, &mut docs, NO_FLOOR);
+                self.budget.check()?;
                 if docs.is_empty() {
                     continue;
                 }
@@ -187,6 +188,7 @@ impl<'a> Job<'a> {
                 let (window, mut mask) = (window_of(&in_window[0]), DocMask::EMPTY);
                 in_window.iter().for_each(|&(_, doc, _)| mask.insert(Window::offset(doc)));
                 matcher.narrow(window, &mut mask, NO_FLOOR);
+                self.budget.check()?;
                 if !mask.is_empty() {
                     mask.for_each(|offset| scores[offset] = 0.0);
                     matcher.add_scores(window, &mask, &mut scores);

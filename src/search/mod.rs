@@ -27,6 +27,7 @@ mod query;
 mod ranking;
 mod request;
 mod rescore;
+mod scripting;
 mod slice;
 mod sort;
 mod source_filter;

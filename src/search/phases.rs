@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::aggregation::Partials;
-use super::criterion::Criterion;
+use super::criterion::{Bool, Criterion};
 use super::fetch::Fetcher;
 use super::matching::{self, BoxedPlan};
 use super::rescore::Windows;
@@ -38,7 +38,7 @@ pub(crate) struct Verdict {
 impl<'a> Job<'a> {
     /// False only if it is sure, and quick to tell, that nothing matches.
     pub fn may_match(&self) -> Result<bool> {
-        self.search.request.query.resolve(self, None)?.may_match(self)
+        self.criterion()?.may_match(self)
     }
 
     /// This shard's share of what scoring needs to know.
@@ -54,13 +54,13 @@ impl<'a> Job<'a> {
 
     /// The query as this shard understands it. Fails if it could not run.
     pub fn describe(&self) -> Result<String> {
-        let criterion = self.search.request.query.resolve(self, None)?;
+        let criterion = self.criterion()?;
         criterion.plan(self, 0.0).map(|_| criterion.to_string())
     }
 
     /// `None` if there is no such document.
     pub fn judge(&self, id: &str) -> Result<Option<Verdict>> {
-        let criterion = self.search.request.query.resolve(self, None)?;
+        let criterion = self.criterion()?;
         for segment in &self.shard.segments {
             let Some(doc) = segment.find(id)?.filter(|&doc| segment.is_live(doc)) else { continue };
             let docs = [segment.number_of(doc)];
@@ -83,7 +83,7 @@ impl<'a> Job<'a> {
 
     /// The best of what ranks after the last hit that a scroll has shown from this shard.
     pub fn next_page(&self, resume: Option<&Position>) -> Result<Ranked> {
-        let criterion = self.search.request.query.resolve(self, None)?;
+        let criterion = self.criterion()?;
         let plan = self.plan_for_hits(&criterion)?;
         let depth = self.search.request.depth();
         let ranking = self.rank(&plan, &self.sort_keys()?, depth, resume, None)?;
@@ -112,12 +112,22 @@ impl<'a> Job<'a> {
         Ok(documents)
     }
 
+    fn criterion(&self) -> Result<Criterion<'a>> {
+        self.within_view(self.search.request.query.resolve(self, None)?)
+    }
+
+    pub(super) fn within_view(&self, criterion: Criterion<'a>) -> Result<Criterion<'a>> {
+        let Some(filter) = &self.shard.filter else { return Ok(criterion) };
+        let filter = vec![filter.query.resolve(self, None)?];
+        Ok(Criterion::Bool(Bool { must: vec![criterion], filter, ..Bool::default() }))
+    }
+
     fn find(&self, findings: &mut Findings) -> Result<()> {
         let request = &self.search.request;
         self.check_window()?;
         // A bad option is refused even if nothing matches.
         self.plain_fetcher()?;
-        let criterion = request.query.resolve(self, None)?;
+        let criterion = self.criterion()?;
         let end = request.terminate_after.map(|most| self.match_number(&criterion, most));
         let end = end.transpose()?.flatten();
         findings.terminated_early = end.is_some();

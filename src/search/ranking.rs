@@ -106,7 +106,9 @@ impl<'a> Ranker<'a> {
             {
                 let mut docs = segment.live_docs_in(window);
                 matcher.narrow(window, &mut docs, NO_FLOOR);
-                self.counter.add(&docs);
+                if self.budget.check().is_ok() {
+                    self.counter.add(&docs);
+                }
                 earliest = matcher.earliest();
             }
         }
@@ -202,12 +204,16 @@ impl<'a> Ranker<'a> {
             if docs.is_empty() {
                 continue;
             }
-            if self.counter.needs(segment) {
-                self.counter.add(&docs);
-            }
             if is_scored && (competes || self.request.track_scores) {
                 docs.for_each(|offset| self.scores[offset] = 0.0);
                 matcher.add_scores(window, &docs, &mut self.scores);
+            }
+            // A matcher that was stopped has left the window half done.
+            if self.budget.check().is_err() {
+                break;
+            }
+            if self.counter.needs(segment) {
+                self.counter.add(&docs);
             }
             if self.request.track_scores {
                 let best = self.best_tracked_score.get_or_insert(0.0);

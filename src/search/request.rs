@@ -14,7 +14,7 @@ use serde_json::{Map, Value};
 
 use super::aggregation::Aggregations;
 use super::collapse::Collapse;
-use super::fetch::{FetchOptions, FieldRequest, StoredFields};
+use super::fetch::{FetchOptions, FieldRequest, ScriptFields, StoredFields};
 use super::highlight::Highlight;
 use super::query::{Loose, Query};
 use super::rescore::Rescorers;
@@ -22,6 +22,7 @@ use super::sort::{Literal, SortType};
 use super::suggest::Suggesters;
 use super::{Lookup, Slice, Sort, SourceFilter, Statistics};
 use crate::error::{Error, ErrorKind, Result};
+use crate::script::{StoredScript, fill_in_stored};
 use crate::settings::{ClusterSettings, units};
 
 const DEFAULT_SIZE: usize = 10;
@@ -33,6 +34,8 @@ pub(crate) struct ShardSearch {
     /// Up to where the number of matches must be exact. `None` if it is not wanted.
     pub count_up_to: Option<u64>,
     pub is_scroll: bool,
+    /// Whether hits show their mapping type.
+    pub shows_types: bool,
     /// Kept with the rest so that each page of a scroll follows it.
     pub allows_partial_results: bool,
     /// `None` leaves it to the index.
@@ -72,6 +75,7 @@ impl ShardSearch {
             request,
             count_up_to: Some(u64::MAX),
             is_scroll: false,
+            shows_types: false,
             allows_partial_results: true,
             uses_cache: None,
             now,
@@ -84,12 +88,19 @@ impl ShardSearch {
     }
 
     /// All but the time that decides what a given shard finds.
-    pub fn fingerprint(&self) -> Vec<u8> {
+    pub fn fingerprint(&self, filter: Option<&Request>) -> Vec<u8> {
         let ShardSearch {
-            request, count_up_to, limits, sort_types, looked_up, index_boosts, ..
+            request,
+            count_up_to,
+            shows_types,
+            limits,
+            sort_types,
+            looked_up,
+            index_boosts,
+            ..
         } = self;
-        serde_json::to_vec(&(request, count_up_to, limits, sort_types, looked_up, index_boosts))
-            .expect("its keys are text")
+        let settled = (count_up_to, shows_types, limits, sort_types, looked_up, index_boosts);
+        serde_json::to_vec(&(request, settled, filter)).expect("its keys are text")
     }
 }
 
@@ -126,10 +137,13 @@ pub(crate) struct Body {
     stored_fields: Option<StoredFields>,
     fields: Vec<FieldRequest>,
     docvalue_fields: Vec<FieldRequest>,
+    script_fields: ScriptFields,
     highlight: Option<Highlight>,
     version: bool,
     seq_no_primary_term: bool,
     pub explain: bool,
+    /// The groups of statistics that it counts in.
+    pub groups: Vec<String>,
     /// Whether the query may have names or inner hits.
     pub(super) query_adds_to_hits: bool,
 }
@@ -153,6 +167,25 @@ impl Request {
         body.json = json;
         body.check()?;
         Ok(Request(Arc::new(body)))
+    }
+
+    pub fn of_query(query: Value) -> Result<Request> {
+        Request::parse(Map::from_iter([("query".to_owned(), query)]))
+    }
+
+    /// With the source of each stored script that it names.
+    pub fn with_scripts<'a>(
+        &self,
+        find: impl Fn(&str) -> Option<&'a StoredScript>,
+    ) -> Result<Request> {
+        if !self.json.values().any(|value| has_key(value, &["script"])) {
+            return Ok(self.clone());
+        }
+        let mut json = Value::Object(self.json.clone());
+        match (fill_in_stored(&mut json, &find)?, json) {
+            (true, Value::Object(json)) => Request::parse(json),
+            _ => Ok(self.clone()),
+        }
     }
 }
 
@@ -208,9 +241,9 @@ impl Body {
             "explain" => self.explain = flag()?,
             // Clients and dashboards spell these out even where they ask for nothing.
             "profile" if !flag()? => {}
-            "script_fields" | "runtime_mappings" if *value == Value::Object(Map::new()) => {}
-            // It only names groups of statistics.
-            "stats" => {}
+            "runtime_mappings" if *value == Value::Object(Map::new()) => {}
+            "script_fields" => self.script_fields = read(key, value)?,
+            "stats" => self.groups = read(key, value)?,
             _ => {
                 let reason =
                     format!("Unknown key [{key}] in a search: Keelson does not support it");
@@ -288,6 +321,7 @@ impl Body {
             fields: &self.fields,
             docvalue_fields: &self.docvalue_fields,
             collapsed_by: self.collapse.as_ref().map(|collapse| collapse.field.as_str()),
+            script_fields: &self.script_fields,
             highlight: self.highlight.as_ref(),
             version: self.version,
             seq_no_primary_term: self.seq_no_primary_term,

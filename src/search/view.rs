@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tantivy::DocId;
 
+use super::Request;
 use super::matching::{DocMask, Window};
 use crate::engine::{DocBits, FieldStats, LiveSegment, Segment, Snapshot};
 use crate::error::Result;
@@ -25,6 +26,8 @@ pub(crate) struct ShardView {
     pub(super) number: u32,
     /// Its place among the shards of a point in time.
     pub(super) place: u32,
+    /// Its query is met by all that the search may see, as an alias or a mapping type demands.
+    pub filter: Option<Request>,
 }
 
 #[derive(Clone)]
@@ -51,7 +54,7 @@ impl ShardView {
             };
             SegmentView { position, first, live: live.clone(), hidden }
         });
-        ShardView { config, segments: segments.collect(), number, place: 0 }
+        ShardView { config, segments: segments.collect(), number, place: 0, filter: None }
     }
 
     pub fn set_place(&mut self, place: u32) {

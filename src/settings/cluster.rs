@@ -9,9 +9,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::auto_create::AutoCreate;
 use super::definition::{Changes, Defined, Definition, dynamic, list};
 use super::units::{parse_bool, parse_bytes, parse_duration, parse_integer};
-use super::{NodeFilters, NodeSettings, Texts};
+use super::{Block, Blocks, NodeFilters, NodeSettings, Texts};
 use crate::error::{Error, Result};
 
 const DESTRUCTIVE_REQUIRES_NAME: &str = "action.destructive_requires_name";
@@ -55,6 +56,8 @@ pub(crate) struct ClusterSettings {
     pub max_shards_per_node: usize,
     /// Whether deleting indices by a wildcard is refused. Overrides the nodes' own setting.
     pub destructive_requires_name: Option<bool>,
+    pub auto_create: AutoCreate,
+    pub blocks: Blocks,
     pub max_buckets: usize,
     pub allows_expensive_queries: bool,
     pub max_keep_alive: Duration,
@@ -122,6 +125,16 @@ impl Defined for ClusterSettings {
         dynamic(DESTRUCTIVE_REQUIRES_NAME, "true", |settings, text| {
             parse_bool(text).map(|requires| settings.destructive_requires_name = Some(requires))
         }),
+        dynamic("action.auto_create_index", "true", |settings, text| {
+            settings.auto_create = AutoCreate(text.to_owned());
+            Ok(())
+        }),
+        dynamic("cluster.blocks.read_only", "false", |settings, text| {
+            settings.blocks.set(Block::ClusterReadOnly, text)
+        }),
+        dynamic("cluster.blocks.read_only_allow_delete", "false", |settings, text| {
+            settings.blocks.set(Block::ClusterAllowingDeletion, text)
+        }),
         dynamic("search.max_buckets", "65536", |settings, text| {
             parse_integer(text, 0..=MAX_INT).map(|limit| settings.max_buckets = limit)
         }),
@@ -156,6 +169,8 @@ impl Defined for ClusterSettings {
             concurrent_rebalances: 0,
             max_shards_per_node: 0,
             destructive_requires_name: None,
+            auto_create: AutoCreate::default(),
+            blocks: Blocks::default(),
             max_buckets: 0,
             allows_expensive_queries: false,
             max_keep_alive: Duration::ZERO,
@@ -246,6 +261,12 @@ impl ClusterSettingsUpdate {
             return Err(Error::validation("no settings to update"));
         }
         Ok(ClusterSettingsUpdate(Layers { persistent, transient }))
+    }
+
+    /// Whether it may be the one that lifts a block.
+    pub fn changes_blocks(&self) -> bool {
+        let Layers { persistent, transient } = &self.0;
+        [persistent, transient].iter().any(|changes| changes.touches("cluster.blocks.read_only"))
     }
 
     /// The settings that get a value.

@@ -195,6 +195,12 @@ impl Changes {
         self.values.is_empty() && self.resets.is_empty()
     }
 
+    /// Whether it sets or resets a setting whose name starts so.
+    pub fn touches(&self, prefix: &str) -> bool {
+        self.values.keys().any(|name| name.starts_with(prefix))
+            || self.resets.iter().any(|pattern| wildcard::matches(pattern, prefix))
+    }
+
     /// Leaves alone the settings for which `is_kept` holds.
     pub fn applied_to(&self, given: &Texts, is_kept: impl Fn(&str) -> bool) -> Texts {
         let mut given = given.clone();

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::definition::{Changes, Defined, Definition};
 use super::index_definitions::{ANALYSIS, DEFINITIONS, FINAL, REPLICAS, ROUTING_SHARDS, SHARDS};
-use super::{ActiveShardCount, NodeFilters, ReplicaRange, Texts, settings_json};
+use super::{ActiveShardCount, Blocks, NodeFilters, ReplicaRange, Texts, settings_json};
 use crate::analysis::{Catalog, Limits};
 use crate::error::{Error, Result};
 use crate::wildcard;
@@ -41,6 +41,11 @@ pub(crate) struct IndexSettings {
     pub filters: NodeFilters,
     /// Whether wildcards pass over the index.
     pub hidden: bool,
+    pub blocks: Blocks,
+    /// For the writes that name none.
+    pub default_pipeline: Option<Arc<str>>,
+    /// Runs after any other.
+    pub final_pipeline: Option<Arc<str>>,
     /// Never zero.
     pub refresh_interval: Option<Duration>,
     pub durability: Durability,
@@ -51,6 +56,7 @@ pub(crate) struct IndexSettings {
     pub max_result_window: usize,
     pub max_terms_count: usize,
     pub max_docvalue_fields: usize,
+    pub max_script_fields: usize,
     pub max_inner_result_window: usize,
     pub max_rescore_window: usize,
     pub max_regex_length: usize,
@@ -73,7 +79,7 @@ pub(crate) struct IndexSettings {
 }
 
 impl IndexSettings {
-    /// The settings of a new index, from the `settings` object of a request.
+    #[cfg(test)]
     pub fn from_json(json: Value) -> Result<IndexSettings> {
         SettingsUpdate::from_json(json)?.0.assigned().try_into()
     }
@@ -162,6 +168,9 @@ impl Defined for IndexSettings {
             node_left_delay: Duration::ZERO,
             filters: NodeFilters::default(),
             hidden: false,
+            blocks: Blocks::default(),
+            default_pipeline: None,
+            final_pipeline: None,
             refresh_interval: None,
             durability: Durability::Request,
             sync_interval: Duration::ZERO,
@@ -170,6 +179,7 @@ impl Defined for IndexSettings {
             max_result_window: 0,
             max_terms_count: 0,
             max_docvalue_fields: 0,
+            max_script_fields: 0,
             max_inner_result_window: 0,
             max_rescore_window: 0,
             max_regex_length: 0,
@@ -252,6 +262,30 @@ impl SettingsUpdate {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
+
+    /// Whether it may be the one that lifts a block.
+    pub fn changes_blocks(&self) -> bool {
+        self.0.touches("index.blocks.")
+    }
+}
+
+/// Some settings for an index to come, each of them known and valid by itself.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Value", into = "Value")]
+pub(crate) struct GivenSettings(pub Texts);
+
+impl TryFrom<Value> for GivenSettings {
+    type Error = Error;
+
+    fn try_from(json: Value) -> Result<GivenSettings> {
+        Ok(GivenSettings(SettingsUpdate::from_json(json)?.0.assigned()))
+    }
+}
+
+impl From<GivenSettings> for Value {
+    fn from(settings: GivenSettings) -> Value {
+        settings_json(settings.0, false)
+    }
 }
 
 #[cfg(test)]
@@ -278,8 +312,8 @@ mod tests {
     #[test]
     fn bad_settings_are_refused_by_name() {
         for (json, fragment) in [
-            (json!({"codec": "best_compression"}), "unknown setting [index.codec]"),
-            (json!({"codec": null}), "unknown setting [index.codec]"),
+            (json!({"store.type": "niofs"}), "unknown setting [index.store.type]"),
+            (json!({"store.type": null}), "unknown setting [index.store.type]"),
             (json!({"index": 1}), "unknown setting [index]"),
             (json!({"a".repeat(199): {"b": 1}}), "aaa]"),
             (json!({"number_of_shards": 0}), "[index.number_of_shards]"),

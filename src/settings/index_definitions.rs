@@ -1,10 +1,11 @@
 //! Every index setting that Keelson has: its name, its default, and the values it takes.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::definition::{Definition, dynamic, fixed, list};
 use super::units::{parse_bool, parse_bytes, parse_duration, parse_integer};
-use super::{Durability, IndexSettings, ReplicaRange, texts};
+use super::{Block, Durability, IndexSettings, ReplicaRange, texts};
 use crate::error::{Error, Result};
 
 pub(super) const SHARDS: &str = "index.number_of_shards";
@@ -18,6 +19,7 @@ pub(super) const FINAL: [&str; 4] =
 
 /// Elasticsearch keeps its numbers in Java's `int`.
 const MAX_INT: u32 = i32::MAX as u32;
+const NO_PIPELINE: &str = "_none";
 const MAX_SHARDS: u32 = 1024;
 const MIN_SYNC_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -59,6 +61,27 @@ pub(super) const DEFINITIONS: &[Definition<IndexSettings>] = &[
     dynamic("index.hidden", "false", |settings, text| {
         parse_bool(text).map(|hidden| settings.hidden = hidden)
     }),
+    dynamic("index.blocks.read_only", "false", |it, text| it.blocks.set(Block::ReadOnly, text)),
+    dynamic("index.blocks.read", "false", |it, text| it.blocks.set(Block::Read, text)),
+    dynamic("index.blocks.write", "false", |it, text| it.blocks.set(Block::Write, text)),
+    dynamic("index.blocks.metadata", "false", |it, text| it.blocks.set(Block::Metadata, text)),
+    dynamic("index.blocks.read_only_allow_delete", "false", |settings, text| {
+        settings.blocks.set(Block::AllowingDeletion, text)
+    }),
+    dynamic("index.default_pipeline", NO_PIPELINE, |settings, text| {
+        settings.default_pipeline = pipeline_name(text);
+        Ok(())
+    }),
+    dynamic("index.final_pipeline", NO_PIPELINE, |settings, text| {
+        settings.final_pipeline = pipeline_name(text);
+        Ok(())
+    }),
+    // These change no answer. They come along when settings are copied from another product.
+    dynamic("index.priority", "1", |_, text| parse_limit(text, 0).map(drop)),
+    fixed("index.codec", "default", |_, text| check_each(text, ["default", "best_compression"])),
+    fixed("index.replication.type", "DOCUMENT", |_, text| {
+        check_each(text, ["DOCUMENT", "SEGMENT"])
+    }),
     dynamic("index.refresh_interval", "1s", |settings, text| {
         parse_period(text).map(|interval| settings.refresh_interval = interval)
     }),
@@ -83,8 +106,9 @@ pub(super) const DEFINITIONS: &[Definition<IndexSettings>] = &[
     dynamic("index.max_docvalue_fields_search", "100", |settings, text| {
         parse_limit(text, 0).map(|limit| settings.max_docvalue_fields = limit)
     }),
-    // No search has script fields.
-    dynamic("index.max_script_fields", "32", |_, text| parse_limit(text, 0).map(drop)),
+    dynamic("index.max_script_fields", "32", |settings, text| {
+        parse_limit(text, 0).map(|limit| settings.max_script_fields = limit)
+    }),
     dynamic("index.max_inner_result_window", "100", |settings, text| {
         parse_limit(text, 1).map(|limit| settings.max_inner_result_window = limit)
     }),
@@ -150,6 +174,10 @@ pub(super) const DEFINITIONS: &[Definition<IndexSettings>] = &[
 
 fn parse_limit(text: &str, lowest: usize) -> Result<usize> {
     parse_integer(text, lowest..=MAX_INT as usize)
+}
+
+fn pipeline_name(text: &str) -> Option<Arc<str>> {
+    (text != NO_PIPELINE).then(|| text.into())
 }
 
 fn check_each(list: &str, [one, other]: [&str; 2]) -> Result<()> {

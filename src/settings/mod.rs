@@ -2,6 +2,8 @@
 //!
 //! Settings arrive as text and are checked here, once. The rest of the node reads typed fields.
 
+mod auto_create;
+mod blocks;
 mod cluster;
 mod copies;
 mod definition;
@@ -14,10 +16,11 @@ mod texts;
 pub(crate) mod units;
 mod yaml;
 
+pub(crate) use blocks::{Block, Blocks, Level};
 pub(crate) use cluster::{Allocatable, ClusterSettings, ClusterSettingsUpdate, Layers};
 pub(crate) use copies::{ActiveShardCount, NodeFilters, NodePatterns, ReplicaRange};
 pub(crate) use discovery::{DiscoverySettings, SeedHost};
-pub(crate) use index::{Durability, IndexSettings, SettingsUpdate};
+pub(crate) use index::{Durability, GivenSettings, IndexSettings, SettingsUpdate};
 pub use node::NodeSettings;
 pub(crate) use roles::Roles;
 pub(crate) use texts::{Texts, settings_json};

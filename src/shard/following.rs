@@ -1,6 +1,6 @@
 //! A replica's side of replication: taking what its primary delivers. See [`super::leading`].
 
-use super::{Delivery, Position, Shard};
+use super::{Activity, Delivery, Position, Shard};
 use crate::engine::{Holdings, SeqNo};
 use crate::error::{ErrorKind, Result};
 use crate::platform::CopyFact;
@@ -26,6 +26,7 @@ impl Shard {
             self.until(&self.config, |config| config.mapping.fields().len() >= mapped_fields)
                 .await?;
             self.wait_for_buffer().await?;
+            let _timer = self.meter.start(Activity::Write);
             let step = self.work(move |core| {
                 let now = Instant::now();
                 for operation in shipment.operations() {

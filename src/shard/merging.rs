@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::Semaphore;
 
-use super::Shard;
+use super::{Activity, Shard};
 use crate::engine::{ForceMerge, MAX_MERGED_BYTES, Merge};
 use crate::error::Result;
 use crate::platform::{Moment, reach};
@@ -58,6 +58,7 @@ impl Shard {
 
     async fn merge(self: &Arc<Shard>, merge: Merge) -> Result<()> {
         reach(Moment::Merge);
+        let _timer = self.meter.start(Activity::Merge);
         let pools = &self.resources.pools;
         let pool = if merge.bytes() > SMALL_MERGE_BYTES { &pools.merge } else { &pools.build };
         let workspace = self.workspace(merge.generation);
@@ -65,6 +66,7 @@ impl Shard {
             .background
             .run(pool, move || merge.run(&workspace).map(|merged| (merge, merged)))
             .await?;
+        self.meter.count(Activity::MergedByte, merge.bytes());
         self.change_segments(|engine| {
             engine.finish_merge(merge, merged);
             Ok(())

@@ -20,9 +20,11 @@ mod indexing;
 mod leading;
 mod log;
 mod merging;
+mod meter;
 mod owner;
 mod primary;
 mod read;
+mod stats;
 mod update;
 mod upkeep;
 mod write;
@@ -39,12 +41,14 @@ use self::group::Group;
 pub(crate) use self::group::{Leadership, Position};
 pub(crate) use self::leading::{Admission, Caller, Delivery, Start};
 use self::log::Log;
+pub(crate) use self::meter::{Activity, Meter, Readings, Tallies, Timer};
 use self::owner::{Core, Owner};
 pub(crate) use self::read::Found;
-pub(crate) use self::update::Update;
+pub(crate) use self::stats::{SegmentStats, ShardStats};
+pub(crate) use self::update::{Edit, Update};
 pub(crate) use self::write::{Attempt, Change, Condition, Outcome, Progress, Write, Written};
 pub(crate) use crate::engine::ForceMerge;
-use crate::engine::{Engine, SeqNo, Snapshot, TranslogReader, Workspace};
+use crate::engine::{Engine, Replay, SeqNo, Snapshot, TranslogReader, Workspace};
 use crate::error::{Error, ErrorKind, Result};
 use crate::mapping::Mapping;
 use crate::platform::{Background, CopyFact, Fact, Folder, Pools, observe};
@@ -76,6 +80,8 @@ impl fmt::Display for ShardId {
 /// What a shard needs to know of the cluster state.
 pub(crate) struct ShardConfig {
     pub index_name: Arc<str>,
+    /// Those of its aliases and its data stream.
+    pub other_names: Arc<Vec<Arc<str>>>,
     pub settings: Arc<IndexSettings>,
     pub mapping: Arc<Mapping>,
 }
@@ -112,16 +118,6 @@ impl Resources {
     }
 }
 
-/// As of the last refresh.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct ShardStats {
-    pub docs: u64,
-    pub deleted_docs: u64,
-    pub bytes: u64,
-    pub segments: usize,
-    pub max_seq_no: SeqNo,
-}
-
 pub(crate) struct Shard {
     id: ShardId,
     folder: Folder,
@@ -131,6 +127,8 @@ pub(crate) struct Shard {
     /// Why the copy no longer works.
     ended: watch::Sender<Option<Error>>,
 
+    pub replay: Replay,
+    meter: Meter,
     owner: Owner,
     log: Log,
     translog: TranslogReader,
@@ -172,6 +170,8 @@ impl Shard {
             resources: resources.clone(),
             background,
             ended: watch::Sender::new(None),
+            replay: engine.replay().clone(),
+            meter: Meter::default(),
             owner,
             log,
             translog: translog.reader(),
@@ -209,15 +209,8 @@ impl Shard {
         Ok(self.published.borrow().clone())
     }
 
-    pub async fn stats(&self) -> Result<ShardStats> {
-        let snapshot = self.snapshot()?;
-        Ok(ShardStats {
-            docs: snapshot.live_docs(),
-            deleted_docs: snapshot.deleted_docs(),
-            bytes: snapshot.bytes(),
-            segments: snapshot.segments.len(),
-            max_seq_no: self.inspect(|core| core.engine.max_seq_no()).await?,
-        })
+    pub fn meter(&self) -> &Meter {
+        &self.meter
     }
 
     /// Waits until the copy has failed or is closed, and says why.

@@ -8,7 +8,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::buffer::{Charge, IndexingBuffer};
 use super::indexing::CutBatch;
 use super::log::Log;
-use super::{Shard, ShardId};
+use super::{Activity, Meter, Shard, ShardId};
 use crate::engine::{Engine, Operation, SeqNo};
 use crate::error::Result;
 use crate::platform::clock::Instant;
@@ -23,6 +23,7 @@ pub(super) struct Core {
     pub retries: IndexMap<(u64, u64), u32>,
     id: ShardId,
     log: Log,
+    meter: Meter,
     buffer: IndexingBuffer,
     /// Applied, but not yet handed to the log.
     unlogged: Vec<Operation>,
@@ -42,6 +43,7 @@ impl Core {
                 retries: IndexMap::new(),
                 id: shard.id.clone(),
                 log,
+                meter: shard.meter.clone(),
                 buffer,
                 unlogged: Vec::new(),
                 charges: Vec::new(),
@@ -63,6 +65,9 @@ impl Core {
             return;
         }
         let operations = std::mem::take(&mut self.unlogged);
+        let deletes = operations.iter().filter(|operation| operation.document.is_none()).count();
+        self.meter.count(Activity::Delete, deletes as u64);
+        self.meter.count(Activity::Index, (operations.len() - deletes) as u64);
         // The memory is free once both the log and the segment's builder are done with it.
         let charge = Arc::new(self.buffer.charge(operations.iter().map(Operation::size).sum()));
         self.charges.push(charge.clone());

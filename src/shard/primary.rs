@@ -1,22 +1,25 @@
 //! A primary's decisions: whether a write happens, and as which operation.
 
-use bytes::Bytes;
 use compact_str::CompactString;
 
 use super::owner::Core;
-use super::read::Lookup;
+use super::read::{Found, Lookup};
 use super::write::{CHUNK_BYTES, Prepared};
 use super::{
-    Attempt, Change, Condition, Outcome, Progress, ShardConfig, Update, Write, Written, update,
+    Attempt, Change, Condition, Edit, Outcome, Progress, ShardConfig, Update, Write, Written,
+    update,
 };
-use crate::engine::{Operation, Precedent, Recent, SeqNo, Stamp};
+use crate::engine::{Operation, Precedent, Receipt, Recent, SeqNo, Stamp};
 use crate::error::{Error, ErrorKind, Result};
-use crate::mapping::{Document, MappingUpdate, Parsed};
+use crate::mapping::{Document, MappingUpdate, NO_TYPE, Parsed};
 use crate::platform::clock::Instant;
+use crate::script::{Draft, Edited, Op};
 
 /// tantivy numbers a segment's documents with 31 bits, and a forced merge may leave one segment.
 const MAX_DOCS: u64 = i32::MAX as u64 - 128;
 const MAX_RETRIES_KNOWN: usize = 10_000;
+/// Scripts that have taken this many let other requests have the shard.
+const CHUNK_STEPS: usize = 1_000_000;
 const MAX_VERSION: u64 = i64::MAX as u64;
 /// As large as a request can make one, so that updates can't grow a document without end.
 const MAX_SOURCE_BYTES: usize = 100 << 20;
@@ -48,11 +51,13 @@ pub(super) struct Primary<'a> {
     config: &'a ShardConfig,
     term: u64,
     now: Instant,
+    /// Of scripts.
+    steps: usize,
 }
 
 impl<'a> Primary<'a> {
     pub fn new(core: &'a mut Core, config: &'a ShardConfig, term: u64) -> Primary<'a> {
-        Primary { core, config, term, now: Instant::now() }
+        Primary { core, config, term, now: Instant::now(), steps: 0 }
     }
 
     /// Stops early at an update that needs new fields, or once updates have filled the chunk.
@@ -75,9 +80,7 @@ impl<'a> Primary<'a> {
             {
                 _ if is_overtaken => refuse(given_up()),
                 Precedent::None => self.decide(write, prepared)?,
-                Precedent::Applied(receipt) => {
-                    Decision::Answer(Ok(self.repeat(write, receipt.stamp, receipt.existed)?))
-                }
+                Precedent::Applied(receipt) => Decision::Answer(Ok(self.repeat(write, receipt)?)),
                 Precedent::PassedOver { next } => self.decide_again(write, prepared, next)?,
                 Precedent::Settled => refuse(given_up()),
             };
@@ -99,6 +102,7 @@ impl<'a> Primary<'a> {
                         .as_ref()
                         .filter(|_| returns_source(write))
                         .map(|document| document.source().clone());
+                    let outcome = outcome(document.is_none(), existed);
                     let (id, request) = (write.id.clone(), progress.attempt.request);
                     let operation = Operation {
                         stamp,
@@ -112,11 +116,11 @@ impl<'a> Primary<'a> {
                     bytes += operation.size();
                     self.core.apply(operation, self.now);
                     progress.has_applied = true;
-                    Ok(Written { stamp, outcome: outcome(write, existed), source })
+                    Ok(Written { stamp, outcome, source })
                 }
             };
             progress.results.push(result);
-            if bytes > 4 * CHUNK_BYTES {
+            if bytes > 4 * CHUNK_BYTES || self.steps > CHUNK_STEPS {
                 break;
             }
         }
@@ -148,19 +152,19 @@ impl<'a> Primary<'a> {
             (Prepared::Other, Change::Update(update)) => return self.decide_update(write, update),
             (Prepared::Other, _) => None,
         };
-        Ok(apply_if(
-            write,
-            write.condition,
-            self.present(&write.id)?,
-            write.routing.clone(),
-            document,
-        ))
+        let (present, stored_label) = self.present(&write.id)?;
+        let label = match label_after(write, present, stored_label) {
+            Ok(label) => label,
+            Err(error) => return Ok(refuse(error)),
+        };
+        let document = document.map(|document| document.labelled(label));
+        Ok(apply_if(write, write.condition, present, write.routing.clone(), document))
     }
 
     /// The answer to a write that changed nothing in an earlier attempt, which went on to apply
     /// the operation `next`. The log doesn't say why, so the reason has to be worked out anew.
     fn decide_again(&mut self, write: &Write, prepared: Prepared, next: SeqNo) -> Result<Decision> {
-        let is_overtaken = match self.present(&write.id)? {
+        let is_overtaken = match self.present(&write.id)?.0 {
             Present::Live(stamp) | Present::Deleted(stamp) => stamp.seq_no >= next,
             Present::Nothing => false,
         };
@@ -176,82 +180,134 @@ impl<'a> Primary<'a> {
 
     /// Reading and writing in one step of the owner, an update never conflicts with another.
     fn decide_update(&mut self, write: &Write, update: &Update) -> Result<Decision> {
-        let present = self.present(&write.id)?;
-        let Some(old) = Lookup::realtime(&self.core.engine, write.id.clone()).read()? else {
-            let Some(upsert) = &update.upsert else {
-                return Ok(refuse(
-                    ErrorKind::DocumentMissing.because(format!("[{}]: document missing", write.id)),
-                ));
-            };
-            return Ok(self.parse(upsert.clone(), |document| {
-                apply_if(
-                    write,
-                    Condition::Absent,
-                    present,
-                    write.routing.clone(),
-                    Some(document.detach()),
-                )
-            }));
-        };
-        if let Err(why) = next_version(write.condition, present) {
-            return Ok(refuse(conflict(write, &why)));
-        }
-        if !self.config.mapping.source_enabled() {
-            let reason =
-                format!("[{}]: document source missing: the mapping disables [_source]", write.id);
-            return Ok(refuse(Error::illegal_argument(reason)));
-        }
-        Ok(match update::merge(&old.source, &update.patch) {
-            Err(error) => refuse(error),
-            Ok((_, false)) if update.detect_noop => {
-                let source = update.returns_source.then_some(old.source);
-                Decision::Answer(Ok(Written { stamp: old.stamp, outcome: Outcome::Noop, source }))
+        let (present, stored_label) = self.present(&write.id)?;
+        let old = Lookup::realtime(&self.core.engine, write.id.clone()).read()?;
+        let condition = if old.is_some() { write.condition } else { Condition::Absent };
+        let edited = label_after(write, present, stored_label).and_then(|label| {
+            next_version(condition, present).map_err(|why| conflict(write, &why))?;
+            self.edit(write, update, old.as_ref(), label)
+        });
+        Ok(match (edited, old) {
+            (Err(error), _) => refuse(error),
+            (Ok((Op::Delete, draft)), Some(_)) => {
+                apply_if(write, condition, present, draft.routing, None)
             }
-            Ok((source, _)) if source.len() > MAX_SOURCE_BYTES => refuse(Error::illegal_argument(
-                "the update would make the document larger than 100mb",
-            )),
-            Ok((source, _)) => self.parse(source, |document| {
-                apply_if(write, write.condition, present, old.routing, Some(document))
-            }),
+            (Ok((Op::Noop | Op::Delete, _)), old) => {
+                let stamp = old.as_ref().map_or(Stamp::NONE, |old| old.stamp);
+                let source = old.filter(|_| update.returns_source).map(|old| old.source);
+                Decision::Answer(Ok(Written { stamp, outcome: Outcome::Noop, source }))
+            }
+            (Ok((_, draft)), _) if draft.source.len() > MAX_SOURCE_BYTES => refuse(
+                Error::illegal_argument("the update would make the document larger than 100mb"),
+            ),
+            (Ok((_, Draft { source, routing, label, .. })), _) => {
+                match self.config.mapping.parse(source, &self.config.settings) {
+                    Ok(Parsed::Document(document)) => {
+                        let document = document.detach().labelled(label);
+                        apply_if(write, condition, present, routing, Some(document))
+                    }
+                    Ok(Parsed::NeedsMapping(update)) => Decision::NeedsMapping(update),
+                    Err(error) => refuse(error),
+                }
+            }
         })
     }
 
-    fn parse(&self, source: Bytes, then: impl FnOnce(Document) -> Decision) -> Decision {
-        match self.config.mapping.parse(source, &self.config.settings) {
-            Ok(Parsed::Document(document)) => then(document),
-            Ok(Parsed::NeedsMapping(update)) => Decision::NeedsMapping(update),
-            Err(error) => refuse(error),
+    /// What an update makes of the document. An `Err` refuses only this write.
+    fn edit(
+        &mut self,
+        write: &Write,
+        update: &Update,
+        old: Option<&Found>,
+        label: Option<CompactString>,
+    ) -> Result<(Op, Draft)> {
+        let id = &write.id;
+        let (op, routing, source) = match (old, &update.upsert) {
+            (Some(_), _) if !self.config.mapping.source_enabled() => {
+                return Err(Error::illegal_argument(format!(
+                    "[{id}]: document source missing: the mapping disables [_source]"
+                )));
+            }
+            (Some(old), _) => (Op::Index, old.routing.clone(), old.source.clone()),
+            (None, _) if let Some(failure) = &update.upsert_failure => return Err(failure.clone()),
+            (None, Some(upsert)) => (Op::Create, write.routing.clone(), upsert.clone()),
+            (None, None) => {
+                return Err(ErrorKind::DocumentMissing.because(format!("[{id}]: document missing")));
+            }
+        };
+        let (index, version) = (self.config.index_name.clone(), old.map(|old| old.stamp.version));
+        let draft = Draft { index, id: Some(id.clone()), routing, label, version, source };
+        match &update.edit {
+            Edit::Merge { patch, detect_noop } if old.is_some() => {
+                let (source, has_changed) = update::merge(&draft.source, patch)?;
+                let op = if has_changed || !detect_noop { op } else { Op::Noop };
+                Ok((op, Draft { source, ..draft }))
+            }
+            Edit::Script { script, also_upserts } if old.is_some() || *also_upserts => {
+                let outcome = script.edit(&draft, op);
+                self.steps += outcome.as_ref().map_or(CHUNK_STEPS, |edited| edited.steps);
+                let Edited { draft: edited, op, .. } = outcome.map_err(|error| {
+                    Error::illegal_argument("failed to execute script").caused_by(error)
+                })?;
+                draft.require_same_place(&edited).map(|()| (op, edited))
+            }
+            _ => Ok((op, draft)),
         }
     }
 
-    fn present(&self, id: &str) -> Result<Present> {
+    /// With the label of a live document.
+    fn present(&self, id: &str) -> Result<(Present, Option<CompactString>)> {
         let engine = &self.core.engine;
         Ok(match engine.recent(id) {
-            Recent::Written(operation) => Present::Live(operation.stamp),
+            Recent::Written(operation) => {
+                let label = operation.document.as_ref().and_then(|it| it.label.clone());
+                (Present::Live(operation.stamp), label)
+            }
             Recent::Deleted(tombstone)
                 if self.now - tombstone.deleted_at > self.config.settings.gc_deletes =>
             {
-                Present::Nothing
+                (Present::Nothing, None)
             }
-            Recent::Deleted(tombstone) => Present::Deleted(tombstone.stamp),
+            Recent::Deleted(tombstone) => (Present::Deleted(tombstone.stamp), None),
             Recent::Untouched => match engine.indexed().find(id)? {
                 Some(place) => {
-                    Present::Live(engine.indexed().segments[place.segment].segment.stamp(place.doc))
+                    let segment = &engine.indexed().segments[place.segment].segment;
+                    (Present::Live(segment.stamp(place.doc)), segment.label(place.doc)?)
                 }
-                None => Present::Nothing,
+                None => (Present::Nothing, None),
             },
         })
     }
 
     /// The answer to a write that an earlier attempt applied. It lacks the source if that is gone.
-    fn repeat(&self, write: &Write, stamp: Stamp, existed: bool) -> Result<Written> {
+    fn repeat(&self, write: &Write, receipt: Receipt) -> Result<Written> {
+        let Receipt { stamp, existed, deletes, .. } = receipt;
         tracing::debug!(seq_no = %stamp.seq_no, "answering a retry from its receipt");
         let lookup =
             returns_source(write).then(|| Lookup::realtime(&self.core.engine, write.id.clone()));
         let found = lookup.map(Lookup::read).transpose()?.flatten();
         let source = found.filter(|found| found.stamp == stamp).map(|found| found.source);
-        Ok(Written { stamp, outcome: outcome(write, existed), source })
+        Ok(Written { stamp, outcome: outcome(deletes, existed), source })
     }
+}
+
+/// A write that names no type keeps the document's.
+fn label_after(
+    write: &Write,
+    present: Present,
+    stored: Option<CompactString>,
+) -> Result<Option<CompactString>> {
+    let Some(named) = write.label.as_ref().filter(|named| *named != NO_TYPE) else {
+        return Ok(stored);
+    };
+    if !matches!(present, Present::Live(_)) || stored.as_ref() == Some(named) {
+        return Ok(Some(named.clone()));
+    }
+    Err(Error::illegal_argument(format!(
+        "[{}]: the document has the type [{}], not [{named}], and an id is unique in its index",
+        write.id,
+        stored.as_deref().unwrap_or(NO_TYPE)
+    )))
 }
 
 fn apply_if(
@@ -311,10 +367,10 @@ fn next_version(condition: Condition, present: Present) -> Result<u64, String> {
     }
 }
 
-fn outcome(write: &Write, existed: bool) -> Outcome {
-    match (&write.change, existed) {
-        (Change::Delete, true) => Outcome::Deleted,
-        (Change::Delete, false) => Outcome::NotFound,
+fn outcome(deletes: bool, existed: bool) -> Outcome {
+    match (deletes, existed) {
+        (true, true) => Outcome::Deleted,
+        (true, false) => Outcome::NotFound,
         (_, true) => Outcome::Updated,
         (_, false) => Outcome::Created,
     }

@@ -14,6 +14,7 @@ use crate::error::Result;
 pub(crate) struct Found {
     pub stamp: Stamp,
     pub routing: Option<CompactString>,
+    pub label: Option<CompactString>,
     pub source: Bytes,
 }
 
@@ -30,6 +31,7 @@ impl Lookup {
                 Lookup::Known(operation.document.as_ref().map(|document| Found {
                     stamp: operation.stamp,
                     routing: operation.routing.clone(),
+                    label: document.label.clone(),
                     source: document.source().clone(),
                 }))
             }
@@ -52,6 +54,7 @@ impl Lookup {
         Ok(Some(Found {
             stamp: segment.stamp(place.doc),
             routing: stored.routing.map(Into::into),
+            label: segment.label(place.doc)?,
             source: stored.source,
         }))
     }

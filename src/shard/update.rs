@@ -1,4 +1,4 @@
-//! Partial updates: merging a patch into a document's source.
+//! What an update is, and merging a patch into a document's source.
 //!
 //! Values are moved as the text that they are, so an update never rounds a number that it passes.
 
@@ -6,17 +6,39 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::json::Object;
+use crate::script::Script;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Update {
-    /// A JSON object.
-    pub patch: Bytes,
+    pub edit: Edit,
     /// The document to create if there is none.
     pub upsert: Option<Bytes>,
-    pub detect_noop: bool,
+    /// Why that can't be created, which matters only if it is needed.
+    pub upsert_failure: Option<Error>,
     pub returns_source: bool,
+}
+
+impl Update {
+    /// With `doc_as_upsert`, the two are one slice of the request.
+    pub fn upserts_its_patch(&self) -> bool {
+        let upsert = self.upsert.as_ref().map(|upsert| upsert.as_ptr());
+        matches!(&self.edit, Edit::Merge { patch, .. } if upsert == Some(patch.as_ptr()))
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Edit {
+    /// `patch` is a JSON object.
+    Merge {
+        patch: Bytes,
+        detect_noop: bool,
+    },
+    Script {
+        script: Script,
+        also_upserts: bool,
+    },
 }
 
 /// `source` with `patch` merged in, and whether that changed it. Objects merge key by key, and any

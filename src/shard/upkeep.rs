@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Position, Shard};
+use super::{Activity, Position, Shard};
 use crate::engine::SeqNo;
 use crate::error::Result;
 use crate::platform::clock::{Instant, sleep, sleep_until, timeout};
@@ -24,6 +24,7 @@ impl Shard {
         // Callers that queue up here share the next refresh, and its one segment.
         let _alone = self.refreshing.lock().await;
         if self.published.borrow().max_seq_no < wanted {
+            let _timer = self.meter.start(Activity::Refresh);
             self.index_everything().await?;
             self.published.send_modify(|published| *published = self.indexed.borrow().clone());
         }
@@ -66,6 +67,7 @@ impl Shard {
 
     async fn commit(self: &Arc<Shard>) -> Result<()> {
         let mut committed = self.flushing.lock().await;
+        let _timer = self.meter.start(Activity::Flush);
         let (max_seq_no, merged) = self
             .inspect(|core| (core.engine.max_seq_no(), core.engine.has_uncommitted_segments()))
             .await?;
@@ -118,6 +120,7 @@ impl Shard {
                 due = self.commit_holds_much() => due?,
             }
             self.commit().await?;
+            self.meter.count(Activity::PeriodicFlush, 1);
         }
     }
 

@@ -11,7 +11,7 @@ use futures::FutureExt;
 use serde::{Deserialize, Serialize};
 
 use super::primary::Primary;
-use super::{Shard, ShardConfig, Update};
+use super::{Activity, Shard, ShardConfig, Update};
 use crate::engine::{RequestId, SeqNo, Stamp};
 use crate::error::Result;
 use crate::mapping::{Document, MappingUpdate, Parsed};
@@ -28,6 +28,8 @@ const INLINE_PARSE_BYTES: usize = 2 << 10;
 pub(crate) struct Write {
     pub id: CompactString,
     pub routing: Option<CompactString>,
+    /// The mapping type that the request names.
+    pub label: Option<CompactString>,
     pub change: Change,
     pub condition: Condition,
 }
@@ -136,16 +138,25 @@ impl Shard {
         mut progress: Progress,
     ) -> Result<(Progress, Option<MappingUpdate>)> {
         self.wait_for_buffer().await?;
-        let config = self.config();
+        let (config, meter) = (self.config(), self.meter.clone());
+        let _timer = meter.start(Activity::Write);
         let (prepared, unmapped) = self.prepare_chunk(&progress, &config).await?;
         if prepared.is_empty() {
             return Ok((progress, unmapped));
         }
         self.work(move |core| {
-            let end = progress.results.len() + prepared.len();
+            let start = progress.results.len();
+            let end = start + prepared.len();
             let needed = Primary::new(core, &config, progress.attempt.term)
                 .write(&mut progress, prepared)?;
             core.log_applied(config.settings.durability == Durability::Request);
+            for result in &progress.results[start..] {
+                match result {
+                    Ok(Written { outcome: Outcome::Noop, .. }) => meter.count(Activity::Noop, 1),
+                    Ok(_) => {}
+                    Err(_) => meter.count(Activity::FailedWrite, 1),
+                }
+            }
             progress.seen = core.engine.max_seq_no();
             let unmapped = if progress.results.len() == end { unmapped } else { needed };
             Ok((progress, unmapped))

@@ -140,6 +140,7 @@ fn hung_up() -> Error {
 #[cfg(test)]
 mod tests {
     use futures::FutureExt;
+    use proptest::prelude::*;
 
     use super::*;
 
@@ -159,6 +160,29 @@ mod tests {
             flipped[bit / 8] ^= 1 << (bit % 8);
             assert!(read(&flipped, MAX_PAYLOAD_BYTES).unwrap_err().reason().contains("checksum"));
             assert_eq!(read(&bytes[..bit / 8], MAX_PAYLOAD_BYTES), Err(hung_up()));
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn frames_read_back_in_turn(parts: Vec<(prop::sample::Index, CallId, Vec<u8>)>) {
+            let frames = Vec::from_iter(parts.into_iter().map(|(kind, call, bytes)| {
+                Frame { kind: *kind.get(&Kind::ALL), call, payload: Payload::new(bytes) }
+            }));
+            let mut bytes = Vec::new();
+            frames.iter().for_each(|frame| frame.write(&mut bytes).now_or_never().unwrap().unwrap());
+            let (mut input, heard) = (bytes.as_slice(), AtomicBool::default());
+            for frame in frames {
+                let next = Frame::read(&mut input, MAX_PAYLOAD_BYTES, &heard).now_or_never();
+                prop_assert_eq!(next, Some(Ok(frame)));
+            }
+            prop_assert!(input.is_empty());
+        }
+
+        #[test]
+        fn noise_is_refused_even_behind_a_sound_header(fields: [u8; CHECKED_HEADER_BYTES], rest: Vec<u8>) {
+            let bytes = [&fields[..], &crc32fast::hash(&fields).to_le_bytes(), &rest].concat();
+            prop_assert!(read(&bytes, 1 << 20).is_err() && read(&rest, 1 << 20).is_err());
         }
     }
 }

@@ -69,7 +69,9 @@ async fn serve(endpoint: Arc<Endpoint>, mut stream: Socket, from: SocketAddr) {
         }
         _ => Err(frame.out_of_place()),
     };
+    session.endpoint.count(|traffic| traffic.server_open += 1);
     link.run(stream, receive).await;
+    session.endpoint.count(|traffic| traffic.server_open -= 1);
     session.running().clear();
 }
 

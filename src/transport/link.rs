@@ -95,6 +95,10 @@ impl Link<'_> {
         let mut input = BufReader::with_capacity(BUFFER_BYTES, input);
         loop {
             let frame = Frame::read(&mut input, MAX_PAYLOAD_BYTES, heard).await?;
+            self.endpoint.count(|traffic| {
+                traffic.rx_count += 1;
+                traffic.rx_size_in_bytes += frame.payload.bytes.len() as u64;
+            });
             if frame.kind == Kind::Ping {
                 self.check_cluster(codec::decode(&frame.payload.bytes)?)?;
                 continue;
@@ -123,6 +127,10 @@ impl Link<'_> {
             self.outbox.filled.notified().await;
             let mut written = false;
             while let Some(frame) = self.outbox.pop() {
+                self.endpoint.count(|traffic| {
+                    traffic.tx_count += 1;
+                    traffic.tx_size_in_bytes += frame.payload.bytes.len() as u64;
+                });
                 frame.write(&mut output).await?;
                 written = true;
             }

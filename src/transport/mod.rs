@@ -26,10 +26,11 @@ mod outgoing;
 mod peers;
 #[cfg(all(test, not(madsim)))]
 mod tests;
+mod traffic;
 
 use std::fmt;
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -43,6 +44,7 @@ use self::complaints::Complaints;
 use self::handlers::Handlers;
 use self::outgoing::Connection;
 use self::peers::Peers;
+pub(crate) use self::traffic::Traffic;
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::{Background, clock, random};
 
@@ -129,6 +131,7 @@ struct Endpoint {
     peers: Peers,
     codecs: [Codec; Lane::COUNT],
     complaints: Complaints,
+    traffic: Mutex<Traffic>,
     background: Background,
 }
 
@@ -141,6 +144,7 @@ impl Transport {
             peers: Peers::default(),
             codecs: std::array::from_fn(|_| Codec::new()),
             complaints: Complaints::default(),
+            traffic: Mutex::default(),
             background: Background::default(),
         }));
         transport.register(&(), |(), Echo| async { Ok(()) });

@@ -63,6 +63,7 @@ impl Connection {
         for address in addresses {
             match handshake::open(endpoint, address, Some(&self.node), lane).await {
                 Ok((stream, peer)) => {
+                    endpoint.count(|traffic| traffic.total_outbound_connections += 1);
                     let link = Link { endpoint, peer: &peer, lane, outbox: &self.outbox };
                     return link.run(stream, |frame| self.receive(frame)).await;
                 }

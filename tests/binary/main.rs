@@ -3,8 +3,12 @@
 #![expect(clippy::disallowed_methods, clippy::disallowed_types, reason = "nothing is simulated")]
 
 mod bulk_files;
+mod changes;
 mod command_line;
 mod failover;
 mod interruptions;
+mod limits;
+mod older_forms;
 mod restarts;
 mod server;
+mod statistics;

@@ -89,6 +89,12 @@ impl Server {
         Server { process, client: Client(address) }
     }
 
+    /// From now on, an allocation beyond this ends the process.
+    pub fn cap_memory(&self, bytes: usize) {
+        let flags = [format!("--pid={}", self.process.child.id()), format!("--data={bytes}")];
+        assert!(Command::new("prlimit").args(flags).status().unwrap().success());
+    }
+
     /// `signal` is a name such as `TERM`.
     pub fn end_with(self, signal: &str) -> ExitStatus {
         let kill = format!("kill -s {signal} {}", self.process.child.id());
@@ -103,8 +109,6 @@ pub struct Client(pub SocketAddr);
 impl Client {
     /// Sends a request, and leaves its response unread.
     pub fn begin(self, method: &str, path: &str, body: &str) -> io::Result<TcpStream> {
-        let mut stream = TcpStream::connect(self.0)?;
-        stream.set_read_timeout(Some(PATIENCE))?;
         let media_type = if path.contains("_bulk") { "x-ndjson" } else { "json" };
         let request = format!(
             "{method} {path} HTTP/1.1\r\nHost: {}\r\nConnection: close\r\n\
@@ -112,16 +116,23 @@ impl Client {
             self.0,
             body.len()
         );
-        stream.write_all(request.as_bytes())?;
+        self.write(request.as_bytes())
+    }
+
+    fn write(self, request: &[u8]) -> io::Result<TcpStream> {
+        let mut stream = TcpStream::connect(self.0)?;
+        stream.set_read_timeout(Some(PATIENCE))?;
+        stream.write_all(request)?;
         Ok(stream)
     }
 
+    /// As [`Client::send`], for a request that is spelt out.
+    pub fn exchange(self, request: &[u8]) -> io::Result<(u16, Value)> {
+        read_response(self.write(request)?)
+    }
+
     pub fn send(self, method: &str, path: &str, body: &str) -> io::Result<(u16, Value)> {
-        let mut response = String::new();
-        self.begin(method, path, body)?.read_to_string(&mut response)?;
-        let (head, body) = response.split_once("\r\n\r\n").ok_or(io::ErrorKind::UnexpectedEof)?;
-        let status = head.split(' ').nth(1).unwrap().parse().unwrap();
-        Ok((status, serde_json::from_str(body)?))
+        read_response(self.begin(method, path, body)?)
     }
 
     /// The body of a response that must be a success.
@@ -130,4 +141,12 @@ impl Client {
         assert!((200..300).contains(&status), "{method} {path}: {status} {response}");
         response
     }
+}
+
+fn read_response(mut stream: TcpStream) -> io::Result<(u16, Value)> {
+    let mut response = String::new();
+    stream.read_to_string(&mut response)?;
+    let (head, body) = response.split_once("\r\n\r\n").ok_or(io::ErrorKind::UnexpectedEof)?;
+    let status = head.split(' ').nth(1).unwrap().parse().unwrap();
+    Ok((status, serde_json::from_str(body)?))
 }

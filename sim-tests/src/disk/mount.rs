@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::MutexGuard;
 
 use bytes::Bytes;
-use keelson::{Disk, DiskFile, DiskLock};
+use keelson::{Disk, DiskFile, DiskLock, DiskSpace};
 
 use super::tree::Tree;
 use super::{DiskFault, SimDisk, State};
@@ -136,6 +136,12 @@ impl Disk for Mount {
         let file = state.tree.find_file(path)?;
         state.process.mapped.insert(file);
         Ok(Bytes::copy_from_slice(&state.tree.files[file].visible))
+    }
+
+    fn space(&self, path: &Path) -> io::Result<DiskSpace> {
+        let state = self.call("measure", path)?;
+        let free = state.free_bytes().min(1 << 40) as u64;
+        Ok(DiskSpace { total: free + state.tree.used_bytes() as u64, free, available: free })
     }
 
     fn read_at(&self, path: &Path, offset: u64, buffer: &mut [u8]) -> io::Result<()> {

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::action::{Access, Action, Context};
-use crate::cluster::{Backlog, ClusterState, Health, HealthStatus, IndexExpression, IndexState};
+use crate::cluster::{
+    ClusterState, Health, HealthStatus, IndexExpression, IndexState, PendingTask,
+};
 use crate::error::{ErrorKind, Result};
 use crate::platform::clock::Instant;
 use crate::settings::ActiveShardCount;
@@ -41,7 +43,7 @@ pub(crate) struct HealthReport {
     pub data_nodes: usize,
     pub total: Health,
     pub indices: Vec<Arc<IndexState>>,
-    pub backlog: Backlog,
+    pub backlog: Vec<PendingTask>,
 }
 
 impl Action for ClusterHealth {

@@ -1,9 +1,10 @@
 //! Listing nodes. The cluster state says all that is shown of them, so none has to be asked.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::action::{Access, Action, Context, NodeFilter};
-use crate::cluster::NodeInfo;
+use crate::cluster::{ClusterState, NodeInfo};
 use crate::error::Result;
 use crate::transport::NodeId;
 
@@ -15,7 +16,7 @@ pub(crate) struct ListNodes {
 
 pub(crate) struct NodeList {
     pub cluster_name: String,
-    pub master: Option<NodeId>,
+    pub state: Arc<ClusterState>,
     /// By name.
     pub nodes: Vec<(NodeId, NodeInfo)>,
 }
@@ -31,6 +32,6 @@ impl Action for ListNodes {
         nodes.retain(|(id, _)| self.filter.includes(id, &state, context.cluster.local_node()));
         nodes.sort_by(|(_, one), (_, other)| one.name.cmp(&other.name));
         let cluster_name = context.settings.cluster_name.clone();
-        Ok(NodeList { cluster_name, master: state.master.clone(), nodes })
+        Ok(NodeList { cluster_name, state, nodes })
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::action::indices::ChangeTimeouts;
-use crate::action::{Access, Action, Context};
+use crate::action::{Access, Action, Claim, Context};
 use crate::cluster::ChangeClusterSettings;
 use crate::error::Result;
 use crate::settings::{Layers, Texts};
@@ -40,6 +40,10 @@ impl Action for PutClusterSettings {
     const NAME: &'static str = "cluster:admin/settings/update";
     const ACCESS: Access = Access::Write;
     type Response = bool;
+
+    fn claim(&self) -> Option<Claim<'_>> {
+        Claim::on_cluster().filter(|_| !self.change.0.changes_blocks())
+    }
 
     async fn run(self, context: &Context) -> Result<bool> {
         self.timeouts.submit(context, self.change).await

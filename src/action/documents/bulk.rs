@@ -7,29 +7,41 @@ use std::time::Duration;
 use compact_str::CompactString;
 use futures::future::join_all;
 
+use super::ingest;
 use super::shard_write::{self, CopyCounts};
 use crate::action::{Access, Action, Context};
-use crate::cluster::{IndexState, resolve_date_math};
+use crate::cluster::{ClusterState, Destination, IndexState, NewName, Way};
+use crate::engine::Stamp;
 use crate::error::{Error, ErrorKind, Result};
-use crate::settings::ActiveShardCount;
-use crate::shard::{Change, Condition, Write, Written};
+use crate::mapping::NO_TYPE;
+use crate::settings::{ActiveShardCount, Level};
+use crate::shard::{Change, Condition, Edit, Outcome, Write, Written};
 
 /// Routing this many takes less time than handing them to a worker.
 const INLINE_ITEMS: usize = 256;
+const MAX_ID_BYTES: usize = 512;
+/// A routing value is indexed as one term.
+const MAX_ROUTING_BYTES: usize = 32_766;
+const MAX_LABEL_BYTES: usize = 255;
 
 pub(crate) struct Bulk {
     pub items: Vec<BulkItem>,
     pub options: WriteOptions,
 }
 
+#[derive(Clone)]
 pub(crate) struct BulkItem {
     pub index: Arc<str>,
     /// `None` asks for a generated one.
     pub id: Option<CompactString>,
     pub routing: Option<CompactString>,
+    /// The mapping type.
+    pub label: Option<CompactString>,
     pub change: Change,
     pub condition: Condition,
     pub require_alias: bool,
+    /// In place of the index's default.
+    pub pipeline: Option<Arc<str>>,
 }
 
 #[derive(Clone, Copy)]
@@ -76,6 +88,7 @@ pub(crate) enum Refresh {
 pub(crate) struct ItemResult {
     pub index: Arc<str>,
     pub id: CompactString,
+    pub label: Option<CompactString>,
     pub result: Result<(Written, CopyCounts)>,
 }
 
@@ -87,7 +100,10 @@ struct Group {
     places: Vec<usize>,
 }
 
-type Indices = BTreeMap<Arc<str>, Result<Arc<IndexState>>>;
+type Indices = BTreeMap<Arc<str>, Result<Destination>>;
+
+/// By place, the items that go to no shard: `Ok` for one that its pipeline has dropped.
+pub(super) type Stopped = BTreeMap<usize, Result<()>>;
 
 impl Action for Bulk {
     const NAME: &'static str = "indices:data/write/bulk";
@@ -104,13 +120,14 @@ impl Action for Bulk {
 
     async fn run(self, context: &Context) -> Result<Vec<ItemResult>> {
         let Bulk { items, options } = self;
-        let indices = find_indices(context, &items, options.timeout).await;
+        let (items, stopped) = ingest::run_pipelines(context, items).await?;
+        let indices = find_indices(context, &items, &stopped, options.timeout).await;
         let is_small = items.len() <= INLINE_ITEMS;
         let router = context.clone();
         let (groups, mut results) = context
             .pools
             .write
-            .run_unless(is_small, move || Ok(route(&router, items, &indices)))
+            .run_unless(is_small, move || Ok(route(&router, items, stopped, &indices)))
             .await?;
 
         let answers = groups.into_iter().map(|Group { index, shard, writes, places }| async move {
@@ -135,10 +152,16 @@ impl Action for Bulk {
 }
 
 /// Every index that the items name, created if need be.
-async fn find_indices(context: &Context, items: &[BulkItem], timeout: Duration) -> Indices {
+async fn find_indices(
+    context: &Context,
+    items: &[BulkItem],
+    stopped: &Stopped,
+    timeout: Duration,
+) -> Indices {
     let mut creates = BTreeMap::<&Arc<str>, bool>::new();
-    for item in items {
-        *creates.entry(&item.index).or_default() |= item.creates_index();
+    for (place, item) in items.iter().enumerate() {
+        *creates.entry(&item.index).or_default() |=
+            item.creates_index() && !stopped.contains_key(&place);
     }
     let mut indices = Indices::new();
     for (name, creates) in creates {
@@ -157,15 +180,70 @@ async fn find_index(
     name: &str,
     creates: bool,
     timeout: Duration,
-) -> Result<Arc<IndexState>> {
-    let name = resolve_date_math(name)?;
-    if creates && !context.cluster.state().indices.contains_key(&*name) {
-        context.cluster.auto_create(&name, timeout).await?;
+) -> Result<Destination> {
+    let (name, state) = (NewName::new(name)?, context.cluster.state());
+    if creates && !state.has_name(&name.resolved) {
+        state.allow_auto_create(&name.resolved)?;
+        context.cluster.auto_create(name.clone(), timeout).await?;
     }
-    context.cluster.state().open_index(&name).cloned()
+    let state = context.cluster.state();
+    let destination = state.write_index(&name.resolved)?;
+    state.admit(Level::Write, &destination.index).map(|()| destination)
 }
 
 impl BulkItem {
+    /// Refuses what no index could store.
+    pub fn check(&self) -> Result<()> {
+        let lengths = [
+            ("id", &self.id, MAX_ID_BYTES),
+            ("routing", &self.routing, MAX_ROUTING_BYTES),
+            ("type", &self.label, MAX_LABEL_BYTES),
+        ];
+        for (what, text, most) in lengths {
+            if let Some(length) = text.as_ref().map(CompactString::len).filter(|it| *it > most) {
+                return Err(Error::validation(format!(
+                    "{what} is too long, must be no longer than {most} bytes but was: {length}"
+                )));
+            }
+        }
+        match self.label.as_deref().filter(|label| *label != NO_TYPE) {
+            Some(label) if label.is_empty() || label.starts_with('_') || label.contains(',') => {
+                Err(Error::validation(format!(
+                    "the type [{label}] must not be empty, start with '_' or contain ','"
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Its shard in `destination`, whose alias may give it its routing.
+    fn aim(&mut self, id: &str, destination: &Destination, state: &ClusterState) -> Result<u32> {
+        match (&destination.way, &self.change, self.condition) {
+            (Way::Direct | Way::DataStream, ..) if self.require_alias => {
+                return Err(not_an_alias(&self.index));
+            }
+            (Way::DataStream, Change::Index(_), Condition::Absent) => {}
+            (Way::DataStream, ..) => {
+                return Err(Error::illegal_argument(
+                    "only write ops with an op_type of create are allowed in data streams",
+                ));
+            }
+            _ => {}
+        }
+        if id.is_empty() {
+            return Err(Error::illegal_argument("if _id is specified it must not be empty"));
+        }
+        if let Change::Update(update) = &mut self.change
+            && let Edit::Script { script, .. } = &mut update.edit
+        {
+            *script = state.filled_in(script)?;
+        }
+        if !matches!(destination.way, Way::Direct) {
+            self.routing = destination.routing(self.routing.as_deref())?.map(Into::into);
+        }
+        destination.index.shard_for(id, self.routing.as_deref())
+    }
+
     /// A delete only has something to store if it brings a version.
     fn creates_index(&self) -> bool {
         let is_versioned =
@@ -178,25 +256,29 @@ impl BulkItem {
 fn route(
     context: &Context,
     items: Vec<BulkItem>,
+    mut stopped: Stopped,
     indices: &Indices,
 ) -> (Vec<Group>, Vec<ItemResult>) {
     let mut groups = BTreeMap::<(&str, u32), Group>::new();
     let mut results = Vec::with_capacity(items.len());
     let unanswered = ErrorKind::Internal.because("the shard gave no answer for this item");
-    for (place, item) in items.into_iter().enumerate() {
-        let BulkItem { index: name, id, routing, change, condition, require_alias } = item;
-        let id = id.unwrap_or_else(|| context.ids.document());
-        let index = &indices[&name];
-        let target = match index {
-            _ if require_alias => Err(not_an_alias(&name)),
-            _ if id.is_empty() => {
-                Err(Error::illegal_argument("if _id is specified it must not be empty"))
+    let state = context.cluster.state();
+    for (place, mut item) in items.into_iter().enumerate() {
+        let id = item.id.take().unwrap_or_else(|| context.ids.document());
+        let (name, label) = (item.index.clone(), item.label.clone());
+        let destination = &indices[&name];
+        let target = match (stopped.remove(&place), destination) {
+            (Some(ending), _) => ending.map(|()| None),
+            (None, Ok(it)) => item.aim(&id, it, &state).map(|shard| Some((&it.index, shard))),
+            (None, Err(error))
+                if item.require_alias && error.kind() == ErrorKind::IndexNotFound =>
+            {
+                Err(not_an_alias(&name))
             }
-            Ok(index) => index.shard_for(&id, routing.as_deref()).map(|shard| (index, shard)),
-            Err(error) => Err(error.clone()),
+            (None, Err(error)) => Err(error.clone()),
         };
-        let error = match target {
-            Ok((index, shard)) => {
+        let result = match target {
+            Ok(Some((index, shard))) => {
                 let new = || Group {
                     index: index.clone(),
                     shard,
@@ -204,14 +286,19 @@ fn route(
                     places: Vec::new(),
                 };
                 let group = groups.entry((&index.name, shard)).or_insert_with(new);
-                group.writes.push(Write { id: id.clone(), routing, change, condition });
+                let BulkItem { routing, label, change, condition, .. } = item;
+                group.writes.push(Write { id: id.clone(), routing, label, change, condition });
                 group.places.push(place);
-                unanswered.clone()
+                Err(unanswered.clone())
             }
-            Err(error) => error,
+            Ok(None) => {
+                let dropped = Written { stamp: Stamp::NONE, outcome: Outcome::Noop, source: None };
+                Ok((dropped, CopyCounts::default()))
+            }
+            Err(error) => Err(error),
         };
-        let name = index.as_ref().map_or(name, |index| index.name.clone());
-        results.push(ItemResult { index: name, id, result: Err(error) });
+        let index = destination.as_ref().map_or(name, |it| it.index.name.clone());
+        results.push(ItemResult { index, id, label, result });
     }
     (groups.into_values().collect(), results)
 }

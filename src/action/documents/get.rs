@@ -15,8 +15,10 @@ use crate::action::{Access, Action, Context, Preference};
 use crate::cluster::{IndexState, ShardRouting, resolve_date_math};
 use crate::engine::Stamp;
 use crate::error::{Error, ErrorKind, Result};
+use crate::mapping::NO_TYPE;
 use crate::search::{SourceFilter, visible_source};
-use crate::shard::{Found, ShardConfig};
+use crate::settings::Level;
+use crate::shard::{Activity, Found, ShardConfig};
 use crate::transport::Request;
 
 /// How long to wait for a shard that is being created or recovered.
@@ -41,6 +43,8 @@ pub(crate) struct GetItem {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Selection {
     pub id: CompactString,
+    /// A document of another mapping type is not found.
+    pub label: Option<CompactString>,
     /// The document must have this version.
     pub version: Option<u64>,
     pub source: SourceFilter,
@@ -52,6 +56,7 @@ pub(crate) struct Selection {
 pub(crate) struct Retrieved {
     pub stamp: Stamp,
     pub routing: Option<CompactString>,
+    pub label: Option<CompactString>,
     pub source: Option<Bytes>,
     pub fields: BTreeMap<String, Vec<Value>>,
 }
@@ -61,21 +66,28 @@ type Retrieval = Result<Option<Retrieved>>;
 impl Action for MultiGet {
     const NAME: &'static str = "indices:data/read/mget";
     const ACCESS: Access = Access::Read;
-    type Response = Vec<Retrieval>;
+    /// Each with the name of the index that was asked.
+    type Response = Vec<(Arc<str>, Retrieval)>;
 
     fn name(&self) -> &'static str {
         if self.items.len() == 1 { "indices:data/read/get" } else { Self::NAME }
     }
 
-    async fn run(self, context: &Context) -> Result<Vec<Retrieval>> {
+    async fn run(self, context: &Context) -> Result<Self::Response> {
         let MultiGet { items, realtime, refresh, preference } = self;
         let state = context.cluster.state();
         let mut results = Vec::with_capacity(items.len());
-        let mut groups = BTreeMap::<(&str, u32), (Vec<usize>, Vec<Selection>)>::new();
+        let mut names = Vec::with_capacity(items.len());
+        let mut groups = BTreeMap::<(Arc<str>, u32), (Vec<usize>, Vec<Selection>)>::new();
         for (place, item) in items.into_iter().enumerate() {
-            let index = resolve_date_math(&item.index).and_then(|name| state.open_index(&name));
-            let shard = index.and_then(|index| {
-                Ok((&*index.name, index.shard_for(&item.selection.id, item.routing.as_deref())?))
+            let found = resolve_date_math(&item.index).and_then(|name| state.read_index(&name));
+            names.push(
+                found.as_ref().map_or_else(|_| (*item.index).into(), |it| it.index.name.clone()),
+            );
+            let shard = found.and_then(|found| {
+                state.admit(Level::Read, &found.index)?;
+                let routing = found.routing(item.routing.as_deref())?;
+                Ok((found.index.name.clone(), found.index.shard_for(&item.selection.id, routing)?))
             });
             results.push(shard.map(|shard| {
                 let (places, selections) = groups.entry(shard).or_default();
@@ -86,7 +98,7 @@ impl Action for MultiGet {
         }
 
         let answers = groups.into_iter().map(|((name, number), (places, selections))| {
-            let (index, preference) = (&state.indices[name], &preference);
+            let (index, preference) = (&state.indices[&name], &preference);
             let read = Read { selections: Arc::new(selections), realtime, refresh };
             async move { (places, ask_copies(context, index, number, preference, read).await) }
         });
@@ -101,7 +113,7 @@ impl Action for MultiGet {
                 }
             }
         }
-        Ok(results)
+        Ok(names.into_iter().zip(results).collect())
     }
 }
 
@@ -155,6 +167,7 @@ pub(super) async fn read_shard(context: Context, request: ReadShard) -> Result<V
     if request.refresh {
         shard.refresh().await?;
     }
+    let (meter, _timer) = (shard.meter().clone(), shard.meter().start(Activity::Get));
     let ids = request.selections.iter().map(|selection| selection.id.clone()).collect();
     let lookups = shard.look_up(ids, request.realtime).await?;
     let config = shard.config();
@@ -163,7 +176,10 @@ pub(super) async fn read_shard(context: Context, request: ReadShard) -> Result<V
         let mut bytes = 0;
         let results =
             lookups.into_iter().zip(request.selections.iter()).map(|(lookup, selection)| {
-                let found = lookup.read()?;
+                let named = selection.label.as_ref().filter(|label| *label != NO_TYPE);
+                let found =
+                    lookup.read()?.filter(|it| named.is_none() || it.label.as_ref() == named);
+                meter.count(if found.is_some() { Activity::Found } else { Activity::Missing }, 1);
                 bytes += found.as_ref().map_or(0, |found| found.source.len());
                 if bytes > MAX_SHARD_BYTES {
                     return Err(Error::illegal_argument(
@@ -179,7 +195,7 @@ pub(super) async fn read_shard(context: Context, request: ReadShard) -> Result<V
 }
 
 fn select(found: Found, selection: &Selection, config: &ShardConfig) -> Result<Retrieved> {
-    let Found { stamp, routing, source } = found;
+    let Found { stamp, routing, label, source } = found;
     if let Some(version) = selection.version.filter(|&version| version != stamp.version) {
         return Err(ErrorKind::VersionConflict.because(format!(
             "[{}]: version conflict, current version [{}] is different than the one provided [{version}]",
@@ -191,7 +207,7 @@ fn select(found: Found, selection: &Selection, config: &ShardConfig) -> Result<R
         Some(visible) => selection.source.apply(&visible)?,
         None => None,
     };
-    Ok(Retrieved { stamp, routing, source, fields })
+    Ok(Retrieved { stamp, routing, label, source, fields })
 }
 
 /// The source is always kept, so a stored field needs no second copy of its values.

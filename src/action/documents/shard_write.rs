@@ -16,6 +16,7 @@ use crate::engine::SeqNo;
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::clock::Instant;
 use crate::search::visible_source;
+use crate::settings::Level;
 use crate::shard::{Attempt, Outcome, Progress, ShardId, Write, Written};
 use crate::transport::{Lane, NodeId, Request};
 
@@ -232,7 +233,7 @@ pub(super) async fn write_shard(context: Context, request: WriteShard) -> Result
     if let Some(index) = state.indices.get(&shard.config().index_name)
         && request.attempt.number == 0
     {
-        index.require_open()?;
+        state.admit(Level::Write, index)?;
     }
     shard.require_term(request.attempt.term).await?;
     let mut progress = Progress::new(request.attempt, request.writes);

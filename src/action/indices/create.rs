@@ -2,17 +2,22 @@
 
 use std::time::Duration;
 
-use crate::action::{Access, Action, Context};
-use crate::cluster::AddIndex;
+use crate::action::{Access, Action, Claim, Context};
+use crate::cluster::{AddIndex, Blueprint, MasterTask};
 use crate::error::Result;
 use crate::platform::clock::Instant;
-use crate::settings::ActiveShardCount;
+use crate::settings::{ActiveShardCount, IndexSettings};
 
 /// For when the wait for the shards has used up the whole time-out.
 const LEAST_ACKNOWLEDGEMENT_TIME: Duration = Duration::from_millis(500);
 
 pub(crate) struct CreateIndex {
     pub index: AddIndex,
+    pub waiting: Waiting,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Waiting {
     /// Overrides the index's setting.
     pub wait_for: Option<ActiveShardCount>,
     /// For the shards to become active.
@@ -32,20 +37,43 @@ impl Action for CreateIndex {
     const ACCESS: Access = Access::Write;
     type Response = Created;
 
+    fn claim(&self) -> Option<Claim<'_>> {
+        Claim::on_cluster()
+    }
+
     async fn run(self, context: &Context) -> Result<Created> {
-        let settings = &self.index.settings;
-        let wait_for = self.wait_for.unwrap_or(settings.wait_for_active_shards);
+        let AddIndex { name, blueprint } = &self.index;
+        self.waiting.check(context, &name.resolved, blueprint)?;
+        self.waiting.create(context, name.resolved.clone(), self.index).await
+    }
+}
+
+impl Waiting {
+    /// Refuses to wait for more copies than the index would have.
+    pub(super) fn check(self, context: &Context, name: &str, given: &Blueprint) -> Result<()> {
+        let mut texts = context.cluster.state().blueprint_for(name).settings.0;
+        texts.extend(given.settings.0.clone());
+        let settings = IndexSettings::try_from(texts)?;
         let most_replicas =
             settings.auto_expand_replicas.map_or(settings.number_of_replicas, |range| range.most);
-        wait_for.out_of(most_replicas as usize + 1)?;
-        let name = self.index.name.clone();
-        context.cluster.submit(self.index, self.master_timeout).await?;
+        let wait_for = self.wait_for.unwrap_or(settings.wait_for_active_shards);
+        wait_for.out_of(most_replicas as usize + 1).map(drop)
+    }
 
+    /// `task` adds the index of this name.
+    pub(super) async fn create(
+        self,
+        context: &Context,
+        name: String,
+        task: impl MasterTask,
+    ) -> Result<Created> {
+        context.cluster.submit(task, self.master_timeout).await?;
         let started = Instant::now();
         let settled = context.cluster.wait_for(self.timeout, |state| {
             let Some(index) = state.indices.get(name.as_str()) else {
                 return Some(false);
             };
+            let wait_for = self.wait_for.unwrap_or(index.settings.wait_for_active_shards);
             let needed = wait_for.out_of(index.settings.number_of_replicas as usize + 1).ok()?;
             index.shards.iter().all(|shard| shard.active_copies().count() >= needed).then_some(true)
         });

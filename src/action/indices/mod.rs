@@ -1,12 +1,19 @@
 //! Actions on whole indices.
 
+mod block;
 mod create;
 mod maintain;
 mod metadata;
 mod open_close;
+mod rollover;
 
-pub(crate) use create::CreateIndex;
+pub(crate) use block::SetBlock;
+pub(crate) use create::{CreateIndex, Waiting};
 pub(super) use maintain::register_handlers;
 pub(crate) use maintain::{Maintain, Maintenance, ShardCounts};
-pub(crate) use metadata::{ChangeTimeouts, DeleteIndices, GetIndices, PutMapping, PutSettings};
+pub(crate) use metadata::{
+    ChangeState, ChangeTimeouts, DeleteDataStreams, DeleteIndices, GetIndices, PutMapping,
+    PutSettings, ReadState, UpdateAliases,
+};
 pub(crate) use open_close::OpenOrClose;
+pub(crate) use rollover::{Condition, Rollover};

@@ -8,9 +8,10 @@ use std::sync::Arc;
 use super::maintain::{Maintenance, maintain};
 use super::metadata::{ChangeTimeouts, refuse_wildcards};
 use crate::action::documents::NeededCopies;
-use crate::action::{Access, Action, Context, copies};
+use crate::action::{Access, Action, Claim, Context, copies};
 use crate::cluster::{ClusterState, IndexExpression, IndexState, SetClosed};
 use crate::error::Result;
+use crate::settings::Level;
 
 pub(crate) struct OpenOrClose {
     pub indices: IndexExpression,
@@ -36,11 +37,18 @@ impl Action for OpenOrClose {
         if self.closes { "indices:admin/close" } else { Self::NAME }
     }
 
+    fn claim(&self) -> Option<Claim<'_>> {
+        Claim::on(&self.indices, Level::MetadataWrite)
+    }
+
     async fn run(self, context: &Context) -> Result<Switched> {
         refuse_wildcards(context, &self.indices)?;
         let state = context.cluster.state_to_report(false, self.timeouts.master).await?;
         let mut indices = self.indices.resolve_with_closed(&state)?;
         indices.retain(|index| index.is_closed != self.closes);
+        for index in indices.iter().filter(|_| self.closes) {
+            state.refuse_write_index_of_stream(index, "closed")?;
+        }
         let needed: Vec<usize> =
             indices.iter().map(|index| self.wait_for.of(index)).collect::<Result<_>>()?;
 

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::engine::Snapshot;
 use crate::error::{ErrorKind, Result};
 use crate::mapping::Mapping;
-use crate::search::{Findings, Job, ShardSearch};
+use crate::search::{Findings, Job, Request, ShardSearch};
 use crate::settings::IndexSettings;
 use crate::shard::{ShardConfig, ShardId};
 
@@ -40,11 +40,11 @@ pub(super) struct CacheKey {
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Identity {
     shard: ShardId,
-    addresses: [usize; 3],
+    addresses: [usize; 4],
     fingerprint: Bytes,
 }
 
-type Pins = (Weak<Snapshot>, Weak<Mapping>, Weak<IndexSettings>);
+type Pins = (Weak<Snapshot>, Weak<Mapping>, Weak<IndexSettings>, Weak<Vec<Arc<str>>>);
 
 struct Entry {
     findings: Bytes,
@@ -66,6 +66,7 @@ impl CacheKey {
         snapshot: &Arc<Snapshot>,
         config: &ShardConfig,
         search: &ShardSearch,
+        filter: Option<&Request>,
     ) -> Option<CacheKey> {
         let by_default = config.settings.requests_cache && search.request.size == 0;
         if !search.uses_cache.unwrap_or(by_default)
@@ -78,9 +79,15 @@ impl CacheKey {
             Arc::downgrade(snapshot),
             Arc::downgrade(&config.mapping),
             Arc::downgrade(&config.settings),
+            Arc::downgrade(&config.other_names),
         );
-        let addresses = [pins.0.as_ptr().addr(), pins.1.as_ptr().addr(), pins.2.as_ptr().addr()];
-        let fingerprint = search.fingerprint().into();
+        let addresses = [
+            pins.0.as_ptr().addr(),
+            pins.1.as_ptr().addr(),
+            pins.2.as_ptr().addr(),
+            pins.3.as_ptr().addr(),
+        ];
+        let fingerprint = search.fingerprint(filter).into();
         Some(CacheKey { identity: Identity { shard: shard.clone(), addresses, fingerprint }, pins })
     }
 }
@@ -189,13 +196,14 @@ mod tests {
         let shard = ShardId { index: "uuid".into(), number: 0 };
         let config = ShardConfig {
             index_name: "logs".into(),
+            other_names: Arc::default(),
             settings: Arc::default(),
             mapping: Arc::default(),
         };
         let key = |snapshot: &Arc<Snapshot>, from: u8| {
             let body = json!({"size": 0, "from": from}).as_object().unwrap().clone();
             let search = ShardSearch::new(Request::parse(body).unwrap(), 0);
-            CacheKey::new(&shard, snapshot, &config, &search).unwrap()
+            CacheKey::new(&shard, snapshot, &config, &search, None).unwrap()
         };
         let (cache, snapshot) = (RequestCache::new(5000), Arc::default());
         let has = |key: CacheKey| cache.lock().get(&key.identity).is_some();

@@ -188,6 +188,17 @@ impl OpenContexts {
         closed.len()
     }
 
+    /// For each shard that has any: all of its contexts, and those of scrolls.
+    pub fn by_shard(&self) -> BTreeMap<ShardId, (u64, u64)> {
+        let mut counts = BTreeMap::<ShardId, (u64, u64)>::new();
+        for (_, Entry { context, holder, .. }) in self.lock().all() {
+            let (all, scrolls) = counts.entry(context.shard.clone()).or_default();
+            *all += 1;
+            *scrolls += u64::from(matches!(holder, Holder::Client { kind: HeldKind::Scroll, .. }));
+        }
+        counts
+    }
+
     fn count(&self) -> usize {
         self.lock().all().count()
     }
@@ -240,6 +251,7 @@ mod tests {
     fn context() -> SearchContext {
         let config = ShardConfig {
             index_name: "logs".into(),
+            other_names: Arc::default(),
             settings: Arc::default(),
             mapping: Arc::default(),
         };

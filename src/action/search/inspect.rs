@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::targets::Target;
 use super::worker::{Origin, Work};
 use super::{ShardFailure, Targets, concurrently, prepare};
-use crate::action::{Access, Action, Context, Preference};
+use crate::action::{Access, Action, Claim, Context, Preference};
 use crate::cluster::{IndexExpression, IndexState};
 use crate::error::{Error, Result};
 use crate::platform::clock;
@@ -94,7 +94,7 @@ pub(crate) async fn indices_that_may_match(
     indices: IndexExpression,
     filter: Value,
 ) -> Result<Vec<Arc<IndexState>>> {
-    let body = search::Request::parse(Map::from_iter([("query".to_owned(), filter)]))?;
+    let body = search::Request::of_query(filter)?;
     let search = ShardSearch::new(body, clock::now_millis());
     let request = Targets::of(indices);
     let targets = request.resolve(context).await?;
@@ -120,13 +120,21 @@ impl Action for Explain {
     /// With the index's name. `None` if there is no such document.
     type Response = (Arc<str>, Option<Verdict>);
 
+    fn claim(&self) -> Option<Claim<'_>> {
+        self.targets.claim()
+    }
+
     async fn run(self, context: &Context) -> Result<Self::Response> {
         let Explain { targets: request, id, search } = self;
         let mut targets = request.resolve(context).await?;
         let index = targets.first().map(|first| first.index.clone());
         let index = index.filter(|index| targets.iter().all(|it| it.index.name == index.name));
         let index = index.ok_or_else(|| Error::illegal_argument("[_explain] takes one index"))?;
-        let number = index.shard_for(&id, request.routing.first().map(String::as_str))?;
+        let state = context.cluster.state();
+        let alias = request.indices.patterns.first().and_then(|name| state.read_index(name).ok());
+        let given = request.routing.first().map(String::as_str);
+        let number =
+            index.shard_for(&id, alias.as_ref().map_or(Ok(given), |it| it.routing(given))?)?;
         targets.retain(|target| target.number == number);
         let answers =
             inspect_each(context, &request, &targets, search, Question::Judge(id)).await?;
@@ -156,6 +164,10 @@ impl Action for Validate {
     const NAME: &'static str = "indices:admin/validate/query";
     const ACCESS: Access = Access::Read;
     type Response = Vec<Validation>;
+
+    fn claim(&self) -> Option<Claim<'_>> {
+        self.targets.claim()
+    }
 
     async fn run(self, context: &Context) -> Result<Vec<Validation>> {
         let Validate { targets: request, search, on_all_shards } = self;

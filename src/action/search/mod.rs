@@ -46,7 +46,7 @@ pub(crate) use self::scroll::Scroll;
 use self::shard_requests::QueryShard;
 use self::targets::Target;
 pub(crate) use self::targets::{ListShards, Targets};
-use super::{Access, Action, Context};
+use super::{Access, Action, Claim, Context};
 use crate::error::{Error, Result};
 use crate::platform::clock::Instant;
 use crate::platform::{Moment, reach};
@@ -142,6 +142,10 @@ impl Action for Search {
         let written = MAX_DESCRIBED_BYTES - unwritten.len();
         let indices = self.targets.indices.patterns.join(",");
         format!("indices[{indices}], source[{}]", String::from_utf8_lossy(&source[..written]))
+    }
+
+    fn claim(&self) -> Option<Claim<'_>> {
+        self.targets.claim()
     }
 
     async fn run(mut self, context: &Context) -> Result<SearchOutcome> {

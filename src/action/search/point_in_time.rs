@@ -7,7 +7,7 @@ use serde_json::Map;
 use super::contexts::Holder;
 use super::held::{self, HeldId, HeldKind};
 use super::{Phases, SearchFailure, Targets, Tuning, prepare};
-use crate::action::{Access, Action, Context};
+use crate::action::{Access, Action, Claim, Context};
 use crate::error::Result;
 use crate::platform::clock::Instant;
 use crate::search::{Request, ShardSearch};
@@ -22,6 +22,10 @@ impl Action for OpenPointInTime {
     const ACCESS: Access = Access::Read;
     /// With the number of its shards.
     type Response = Result<(HeldId, usize), SearchFailure>;
+
+    fn claim(&self) -> Option<Claim<'_>> {
+        self.targets.claim()
+    }
 
     async fn run(self, context: &Context) -> Result<Self::Response> {
         let OpenPointInTime { targets: request, keep_alive } = self;

@@ -24,6 +24,8 @@ pub(super) async fn settle(
     targets: &[Target],
 ) -> Result<()> {
     let state = context.cluster.state();
+    search.request = search.request.with_scripts(|id| state.definitions.get(id))?;
+    search.shows_types |= !request.types.is_empty();
     search.limits = Limits::new(&state.settings);
     let mappings: Vec<_> = targets.iter().map(|target| &*target.index.mapping).collect();
     search.sort_types = search.request.sort.shared_types(&mappings)?;
@@ -35,7 +37,11 @@ pub(super) async fn settle(
         }
     }
     let (budget, mut looked_up) = (Budget::new(search.limits.memory_bytes), Vec::new());
-    for lookup in search.request.lookups()? {
+    let mut lookups = search.request.lookups()?;
+    for filter in targets.iter().filter_map(|target| target.filter.as_ref()) {
+        lookups.extend(filter.lookups()?);
+    }
+    for lookup in lookups {
         let values = look_up(context, &lookup, &budget).await?;
         looked_up.push((lookup, values));
     }
@@ -47,6 +53,7 @@ pub(super) async fn settle(
 async fn look_up(context: &Context, lookup: &Lookup, budget: &Budget) -> Result<Vec<Value>> {
     let selection = Selection {
         id: lookup.id.as_str().into(),
+        label: None,
         version: None,
         source: SourceFilter::new(vec![lookup.path.clone()], Vec::new()),
         stored_fields: Vec::new(),
@@ -58,7 +65,7 @@ async fn look_up(context: &Context, lookup: &Lookup, budget: &Budget) -> Result<
         refresh: false,
         preference: Preference::default(),
     };
-    let Some(found) = context.execute(get).await?.remove(0)? else {
+    let Some(found) = context.execute(get).await?.remove(0).1? else {
         return Ok(Vec::new());
     };
     let source = found.source.ok_or_else(|| {

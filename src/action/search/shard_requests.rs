@@ -15,6 +15,7 @@ use crate::error::Result;
 use crate::search::{
     Budget, DocNumber, FetchedDocument, Findings, Job, Position, ShardSearch, ShardView,
 };
+use crate::shard::{Activity, ShardId, Timer};
 use crate::transport::Request;
 
 pub(super) fn register(context: &Context) {
@@ -51,8 +52,10 @@ impl Request for QueryShard {
 async fn query(context: Context, request: QueryShard) -> Result<Queried> {
     let QueryShard { origin, search, time_left, place, context: id, holder } = request;
     let Opened { shard, view, snapshot } = origin.open(&context).await?;
-    let key =
-        snapshot.and_then(|snapshot| CacheKey::new(&shard, &snapshot, view.config(), &search));
+    let key = snapshot.and_then(|snapshot| {
+        CacheKey::new(&shard, &snapshot, view.config(), &search, view.filter.as_ref())
+    });
+    let _timer = time(&context, &shard, Activity::Query, &search);
     let cache = context.request_cache.clone();
     let job = move |view: &Arc<ShardView>, search: &ShardSearch, budget: &Budget| {
         let view = match search.request.slice {
@@ -119,7 +122,8 @@ impl Request for ContinueScroll {
 async fn continue_scroll(context: Context, request: ContinueScroll) -> Result<Continued> {
     let open =
         context.open_searches.renew(HeldKind::Scroll, request.context, request.keep_alive)?;
-    let SearchContext { view, search, total, max_score, resume, .. } = open;
+    let SearchContext { shard, view, search, total, max_score, resume, .. } = open;
+    let _timer = time(&context, &shard, Activity::Query, &search);
     let work = Work { view, search: search.clone(), time_left: None };
     let ranked = work.run_job(&context, move |job| job.next_page(resume.as_ref())).await?;
     Ok(Continued { findings: Findings { total, max_score, ranked, ..Findings::default() }, search })
@@ -140,10 +144,11 @@ impl Request for FetchShard {
 
 async fn fetch(context: Context, request: FetchShard) -> Result<Vec<FetchedDocument>> {
     let (FetchShard { context: id, docs, resume }, contexts) = (request, &context.open_searches);
-    let SearchContext { view, search, rescored, .. } = match resume {
+    let SearchContext { shard, view, search, rescored, .. } = match resume {
         Some(_) => contexts.renew(HeldKind::Scroll, id, None)?,
         None => contexts.take(id)?,
     };
+    let _timer = time(&context, &shard, Activity::Fetch, &search);
     let documents = if view.is_small_fetch(&search.request, &docs) {
         Job::new(&view, &search, &Budget::new(search.limits.memory_bytes))
             .fetch(&docs, &rescored)?
@@ -174,4 +179,14 @@ async fn close(context: Context, request: CloseContexts) -> Result<usize> {
         CloseContexts::These(ids) => context.open_searches.close(&ids),
         CloseContexts::All(kind) => context.open_searches.close_all(kind),
     })
+}
+
+/// `None` if the copy has gone, and only a context is left of it.
+fn time(
+    context: &Context,
+    shard: &ShardId,
+    phase: Activity,
+    search: &ShardSearch,
+) -> Option<Timer> {
+    Some(context.cluster.local_shard(shard).ok()?.meter().start_in(phase, &search.request.groups))
 }

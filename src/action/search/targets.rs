@@ -4,21 +4,31 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::{Value, json};
+
 use super::ShardFailure;
 use super::contexts::ContextId;
 use super::held::{self, HeldId};
 use super::worker::Origin;
 use crate::action::copies::{ReadFailure, ShardRead};
-use crate::action::{Access, Action, Context, Preference};
-use crate::cluster::{ClusterState, IndexExpression, IndexState, ShardCopy, VacancyReason};
+use crate::action::{Access, Action, Claim, Context, Preference};
+use crate::cluster::{
+    ClusterState, IndexExpression, IndexState, Reached, ShardCopy, VacancyReason,
+};
 use crate::error::{Error, Result};
+use crate::mapping::{NO_TYPE, TYPE};
+use crate::search::Request;
+use crate::settings::Level;
 use crate::transport::NodeId;
 
 /// How long a search waits for the shards of a new index, or of a node that has just started.
 const OPENING_TIMEOUT: Duration = Duration::from_secs(30);
 
+#[derive(Clone)]
 pub(crate) struct Targets {
     pub indices: IndexExpression,
+    /// Only documents of these mapping types. Empty for all.
+    pub types: Vec<String>,
     /// Only the shards that these values lead to. Empty for all.
     pub routing: Vec<String>,
     pub preference: Preference,
@@ -31,6 +41,7 @@ pub(super) struct Target {
     pub number: u32,
     /// Among the search's shards.
     pub place: u32,
+    pub filter: Option<Request>,
     held: Option<(NodeId, ContextId, Option<Duration>)>,
 }
 
@@ -38,10 +49,16 @@ impl Targets {
     pub fn of(indices: IndexExpression) -> Targets {
         Targets {
             indices,
+            types: Vec::new(),
             routing: Vec::new(),
             preference: Preference::default(),
             point_in_time: None,
         }
+    }
+
+    /// Those of a point in time are checked once they are known.
+    pub fn claim(&self) -> Option<Claim<'_>> {
+        Claim::on(&self.indices, Level::Read).filter(|_| self.point_in_time.is_none())
     }
 
     /// Ordered by shard number and then by index name, which is how Elasticsearch breaks ties.
@@ -60,23 +77,49 @@ impl Targets {
 
     fn find(&self, state: &ClusterState, local: &NodeId) -> Result<Vec<Target>> {
         let mut targets = Vec::new();
-        for index in self.indices.resolve(state)? {
-            let routed: BTreeSet<u32> =
-                self.routing.iter().flat_map(|value| index.shards_for_routing(value)).collect();
+        for reached in self.indices.reach(state)? {
+            let (index, routed) = (reached.index, self.routed_shards(&reached));
+            let filter = self.filter(&reached).map(Request::of_query).transpose()?;
+            let filter =
+                filter.map(|it| it.with_scripts(|id| state.definitions.get(id))).transpose()?;
             for (number, shard) in (0..).zip(&index.shards) {
-                if (routed.is_empty() || routed.contains(&number))
+                if routed.as_ref().is_none_or(|routed| routed.contains(&number))
                     && self.preference.includes_shard(number)
                 {
                     // A preference that rules out every copy is a mistake in the request.
                     let copies = self.preference.copies(state, shard, local, 0);
                     copies.map_err(|error| error.in_shard(&index.name, number))?;
-                    targets.push(Target { index: index.clone(), number, place: 0, held: None });
+                    let (index, filter) = (index.clone(), filter.clone());
+                    targets.push(Target { index, number, place: 0, filter, held: None });
                 }
             }
         }
         targets.sort_by_key(|target| target.number);
         (0..).zip(&mut targets).for_each(|(place, target)| target.place = place);
         Ok(targets)
+    }
+
+    /// `None` for all shards.
+    fn routed_shards(&self, reached: &Reached) -> Option<BTreeSet<u32>> {
+        let of_aliases: Option<Vec<&str>> =
+            reached.aliases().map(|alias| alias?.search_routing.as_deref()).collect();
+        let asked = || self.routing.iter().map(String::as_str);
+        let values: Vec<&str> = match of_aliases {
+            None if self.routing.is_empty() => return None,
+            None => asked().collect(),
+            Some(lists) => (lists.into_iter().flat_map(|list| list.split(',')).map(str::trim))
+                .filter(|value| self.routing.is_empty() || asked().any(|it| it == *value))
+                .collect(),
+        };
+        Some(values.into_iter().flat_map(|value| reached.index.shards_for_routing(value)).collect())
+    }
+
+    fn filter(&self, reached: &Reached) -> Option<Value> {
+        let has_types = !self.types.is_empty() && self.types.iter().all(|label| label != NO_TYPE);
+        match (reached.filter(), has_types.then(|| json!({"terms": {TYPE: self.types}}))) {
+            (Some(one), Some(other)) => Some(json!({"bool": {"filter": [one, other]}})),
+            (one, other) => one.or(other),
+        }
     }
 }
 
@@ -87,12 +130,11 @@ fn held_targets(
 ) -> Result<Vec<Target>> {
     let mut targets = Vec::new();
     for (place, shard) in (0..).zip(&id.shards) {
-        let by_name =
-            IndexExpression { patterns: vec![shard.index.to_string()], ..Default::default() };
-        let index =
-            by_name.resolve(state)?.pop().ok_or_else(|| Error::index_not_found(&shard.index))?;
+        let index = IndexExpression::named(&shard.index).resolve(state)?.pop();
+        let index = index.ok_or_else(|| Error::index_not_found(&shard.index))?;
+        state.check_blocks(Level::Read, &index)?;
         let held = Some((shard.node.clone(), shard.context, keep_alive));
-        targets.push(Target { index, number: shard.shard, place, held });
+        targets.push(Target { index, number: shard.shard, place, filter: None, held });
     }
     Ok(targets)
 }
@@ -113,7 +155,8 @@ impl Target {
             }
             None => {
                 let read = ShardRead { index: &self.index, number: self.number, preference };
-                read.run(context, |node, copy| ask(node, Origin::Copy(copy))).await
+                read.run(context, |node, copy| ask(node, Origin::Copy(copy, self.filter.clone())))
+                    .await
             }
         };
         let (index, shard) = (&self.index.name, self.number);

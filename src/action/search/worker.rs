@@ -13,7 +13,7 @@ use crate::action::copies::CopyAddress;
 use crate::engine::Snapshot;
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::clock;
-use crate::search::{Budget, Job, ShardSearch, ShardView};
+use crate::search::{Budget, Job, Request, ShardSearch, ShardView};
 use crate::shard::ShardId;
 
 /// How long a job that has timed out may take to hand over what it has.
@@ -22,12 +22,10 @@ const WRAPPING_UP: Duration = Duration::from_millis(50);
 /// Where on a node to look.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Origin {
-    Copy(CopyAddress),
+    /// With the filter of its view.
+    Copy(CopyAddress, Option<Request>),
     /// `keep_alive` of `None` keeps the last one.
-    PointInTime {
-        context: ContextId,
-        keep_alive: Option<Duration>,
-    },
+    PointInTime { context: ContextId, keep_alive: Option<Duration> },
 }
 
 pub(super) struct Opened {
@@ -40,11 +38,12 @@ pub(super) struct Opened {
 impl Origin {
     pub async fn open(self, context: &Context) -> Result<Opened> {
         match self {
-            Origin::Copy(address) => {
+            Origin::Copy(address, filter) => {
                 let copy = address.find(context).await?;
                 let snapshot = copy.snapshot()?;
-                let view = Arc::new(ShardView::new(&snapshot, copy.config(), address.shard.number));
-                Ok(Opened { shard: address.shard, view, snapshot: Some(snapshot) })
+                let mut view = ShardView::new(&snapshot, copy.config(), address.shard.number);
+                view.filter = filter;
+                Ok(Opened { shard: address.shard, view: Arc::new(view), snapshot: Some(snapshot) })
             }
             Origin::PointInTime { context: id, keep_alive } => {
                 let held = context.open_searches.renew(HeldKind::PointInTime, id, keep_alive)?;

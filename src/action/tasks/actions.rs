@@ -1,12 +1,15 @@
-//! Listing, awaiting and cancelling the tasks of the whole cluster.
+//! Listing, awaiting, throttling and cancelling the tasks of the whole cluster.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 
+use super::results::stored_result;
 use super::{Task, TaskId, TaskInfo};
+use crate::action::by_query::Rate;
 use crate::action::{Access, Action, Context, NodeFilter};
 use crate::cluster::{ClusterState, NodeInfo};
 use crate::error::{Error, ErrorKind, Result};
@@ -27,6 +30,10 @@ pub(crate) struct TaskFilter {
 }
 
 impl TaskFilter {
+    fn only(id: &TaskId) -> TaskFilter {
+        TaskFilter { id: Some(id.clone()), ..TaskFilter::default() }
+    }
+
     fn select(&self, context: &Context) -> Vec<Arc<Task>> {
         let mut tasks = context.tasks.running();
         tasks.retain(|task| self.accepts(task));
@@ -80,20 +87,57 @@ pub(crate) struct GetTask {
     pub timeout: Duration,
 }
 
+pub(crate) enum FoundTask {
+    Live(Box<TaskInfo>),
+    /// JSON.
+    Stored(Bytes),
+}
+
 impl Action for GetTask {
     const NAME: &'static str = "cluster:monitor/task/get";
     const ACCESS: Access = Access::Monitor;
-    type Response = TaskInfo;
+    type Response = FoundTask;
 
-    async fn run(self, context: &Context) -> Result<TaskInfo> {
+    async fn run(self, context: &Context) -> Result<FoundTask> {
         let GetTask { id, waits, timeout } = self;
-        require_member(&*context.cluster.ready_state(timeout).await?, &id)?;
-        let filter = TaskFilter { id: Some(id.clone()), ..TaskFilter::default() };
-        let mut found = ask_node(context, &id.node, ListOnNode { filter, waits }, timeout).await?;
-        found.pop().ok_or_else(|| {
-            let reason = format!("task [{id}] isn't running and hasn't stored its results");
-            ErrorKind::ResourceNotFound.because(reason)
-        })
+        let live = async {
+            require_member(&*context.cluster.ready_state(timeout).await?, &id)?;
+            let request = ListOnNode { filter: TaskFilter::only(&id), waits };
+            ask_node(context, &id.node, request, timeout).await?.pop().ok_or_else(|| {
+                let reason = format!("task [{id}] isn't running and hasn't stored its results");
+                ErrorKind::ResourceNotFound.because(reason)
+            })
+        };
+        let live = live.await;
+        if !live.as_ref().is_ok_and(|task| !task.has_ended)
+            && let Some(result) = stored_result(context, &id).await?
+        {
+            return Ok(FoundTask::Stored(result));
+        }
+        live.map(|task| FoundTask::Live(task.into()))
+    }
+}
+
+pub(crate) struct Rethrottle {
+    pub id: TaskId,
+    pub rate: Rate,
+    pub timeout: Duration,
+}
+
+impl Action for Rethrottle {
+    const NAME: &'static str = "cluster:admin/reindex/rethrottle";
+    const ACCESS: Access = Access::Monitor;
+    type Response = TaskList;
+
+    async fn run(self, context: &Context) -> Result<TaskList> {
+        let Rethrottle { id, rate, timeout } = self;
+        let (state, node) = (context.cluster.ready_state(timeout).await?, id.node.clone());
+        if !state.nodes.contains_key(&node) {
+            let error = ErrorKind::NoSuchNode.because(format!("No such node [{node}]"));
+            return Ok(TaskList { nodes: Vec::new(), failures: vec![(node, error)] });
+        }
+        let request = RethrottleOnNode { id, rate };
+        Ok(ask_nodes(context, &state, &NodeFilter::only(&node), request, timeout).await)
     }
 }
 
@@ -199,13 +243,36 @@ impl Request for CancelOnNode {
     type Response = Vec<TaskInfo>;
 }
 
+#[derive(Clone, Serialize, Deserialize)]
+struct RethrottleOnNode {
+    id: TaskId,
+    rate: Rate,
+}
+
+impl Request for RethrottleOnNode {
+    const NAME: &'static str = "cluster:admin/reindex/rethrottle[n]";
+    type Response = Vec<TaskInfo>;
+}
+
 pub(in crate::action) fn register_handlers(context: &Context) {
+    context.serve(rethrottle_on_node);
     context.serve(list_on_node);
     context.serve(cancel_on_node);
 }
 
 async fn list_on_node(context: Context, request: ListOnNode) -> Result<Vec<TaskInfo>> {
     Ok(describe(request.filter.select(&context), request.waits).await)
+}
+
+async fn rethrottle_on_node(context: Context, request: RethrottleOnNode) -> Result<Vec<TaskInfo>> {
+    let RethrottleOnNode { id, rate } = request;
+    let tasks = TaskFilter::only(&id).select(&context);
+    let Some(progress) = tasks.first().and_then(|task| task.progress.as_ref()) else {
+        let reason = format!("task [{id}] is missing, or is not one that can be throttled");
+        return Err(ErrorKind::ResourceNotFound.because(reason));
+    };
+    progress.set_rate(rate);
+    Ok(describe(tasks, false).await)
 }
 
 async fn cancel_on_node(context: Context, request: CancelOnNode) -> Result<Vec<TaskInfo>> {

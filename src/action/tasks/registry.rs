@@ -1,6 +1,7 @@
 //! The tasks that run on this node.
 
 use std::collections::BTreeMap;
+use std::ops::Deref;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -8,8 +9,10 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use super::TaskId;
+use crate::action::by_query::{Progress, Status};
 use crate::error::{ErrorKind, Result};
 use crate::platform::clock::{self, Instant};
+use crate::platform::random;
 use crate::transport::NodeId;
 
 /// Where a task comes from.
@@ -32,12 +35,14 @@ pub(crate) struct TaskInfo {
     pub running_time: Duration,
     pub is_cancelled: bool,
     pub has_ended: bool,
+    pub status: Option<Status>,
 }
 
 pub(in crate::action) struct Task {
     pub id: TaskId,
     pub action: &'static str,
     pub lineage: Lineage,
+    pub progress: Option<Arc<Progress>>,
     description: String,
     started_millis: i64,
     started: Instant,
@@ -56,12 +61,14 @@ impl Task {
             running_time: self.started.elapsed(),
             is_cancelled: self.cancelled.is_cancelled(),
             has_ended: self.ended.is_cancelled(),
+            status: self.progress.as_ref().map(|progress| progress.status()),
         }
     }
 
     pub fn cancel(&self) {
         assert!(self.lineage.is_cancellable, "[{}] must run to its end", self.action);
         self.cancelled.cancel();
+        self.progress.iter().for_each(|progress| progress.cancel());
     }
 
     pub async fn ended(&self) {
@@ -74,7 +81,6 @@ pub(in crate::action) struct Registry {
     table: Mutex<Table>,
 }
 
-#[derive(Default)]
 struct Table {
     last_number: u64,
     running: BTreeMap<u64, Arc<Task>>,
@@ -82,7 +88,9 @@ struct Table {
 
 impl Registry {
     pub fn new(node: NodeId) -> Registry {
-        Registry { node, table: Mutex::default() }
+        // Results are stored by these numbers, so a node's next start must not use them again.
+        let table = Table { last_number: random::below(1 << 40), running: BTreeMap::new() };
+        Registry { node, table: Mutex::new(table) }
     }
 
     pub fn start(
@@ -90,6 +98,7 @@ impl Registry {
         action: &'static str,
         description: String,
         lineage: Lineage,
+        progress: Option<Arc<Progress>>,
     ) -> Running<'_> {
         let (started_millis, started) = (clock::now_millis(), Instant::now());
         let (cancelled, ended) = (CancellationToken::new(), CancellationToken::new());
@@ -100,6 +109,7 @@ impl Registry {
             id,
             action,
             lineage,
+            progress,
             description,
             started_millis,
             started,
@@ -132,14 +142,23 @@ impl Running<'_> {
         Lineage { parent: Some(self.task.id.clone()), ..self.task.lineage.clone() }
     }
 
+    /// Work that reports its progress is left to stop by itself.
     pub async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         tokio::select! {
             biased;
-            () = self.task.cancelled.cancelled() => {
+            () = self.task.cancelled.cancelled(), if self.progress.is_none() => {
                 Err(ErrorKind::TaskCancelled.because("task cancelled [by user request]"))
             }
             outcome = work => outcome,
         }
+    }
+}
+
+impl Deref for Running<'_> {
+    type Target = Task;
+
+    fn deref(&self) -> &Task {
+        &self.task
     }
 }
 
@@ -161,9 +180,10 @@ mod tests {
         let registry = Registry::new(NodeId::generate());
         let lineage = Lineage { is_cancellable: true, ..Lineage::default() };
         let mut search = Box::pin(async {
-            let parent = registry.start("search", String::new(), lineage);
+            let parent = registry.start("search", String::new(), lineage, None);
             let work = async {
-                let _child = registry.start("query", String::new(), parent.lineage_of_children());
+                let _child =
+                    registry.start("query", String::new(), parent.lineage_of_children(), None);
                 std::future::pending::<Result<()>>().await
             };
             parent.unless_cancelled(work).await

@@ -140,6 +140,7 @@ fn pattern_replace(options: &mut Options) -> Result<Filter> {
             let found = found?;
             text += &token.text[copied..found.range().start];
             replacement.append(&found, &mut text)?;
+            super::pattern::check_growth(&text)?;
             copied = found.range().end;
         }
         output.push(token.with_text(text + &token.text[copied..]))

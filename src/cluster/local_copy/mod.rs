@@ -237,7 +237,8 @@ impl LocalCopy {
         }
         let previous = self.index.send_replace(index.clone());
         let is_current = Arc::ptr_eq(&previous.settings, &index.settings)
-            && Arc::ptr_eq(&previous.mapping, &index.mapping);
+            && Arc::ptr_eq(&previous.mapping, &index.mapping)
+            && previous.aliases.keys().eq(index.aliases.keys());
         if !is_current && let Status::CatchingUp(shard) | Status::Serving(shard) = &self.status {
             shard.configure(self.config());
         }
@@ -245,8 +246,10 @@ impl LocalCopy {
 
     fn config(&self) -> ShardConfig {
         let index = self.index.borrow();
+        let stream = index.backing.as_ref().map(|backing| &backing.stream);
         ShardConfig {
             index_name: index.name.clone(),
+            other_names: Arc::new(index.aliases.keys().chain(stream).cloned().collect()),
             settings: index.settings.clone(),
             mapping: index.mapping.clone(),
         }

@@ -33,7 +33,9 @@ impl Keeper {
                     Origin::Disk
                 };
                 self.with_entry(|copy| copy.recovery.start_from_store(origin));
-                self.open(origin).await?
+                let shard = self.open(origin).await?;
+                self.with_entry(|copy| copy.recovery.count_replay(&shard.replay));
+                shard
             }
         };
         tracing::debug!(shard = %self.id, term, "leading a shard");

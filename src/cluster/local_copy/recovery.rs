@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::Manifest;
+use crate::engine::{Manifest, Replay, segment_file_name};
 use crate::platform::clock;
 use crate::platform::clock::Instant;
 use crate::shard::Origin;
@@ -17,12 +17,22 @@ pub(crate) struct Recovery {
     pub started_millis: i64,
     pub finished_millis: Option<i64>,
     source: Option<Source>,
-    pub files: u64,
-    pub files_recovered: u64,
-    pub bytes: u64,
-    pub bytes_recovered: u64,
-    /// Those that came from the primary.
+    /// Those to copy, in their order.
+    pub files: Vec<CopiedFile>,
+    /// The length of each file that a primary found on its disk.
+    pub reused: Vec<u64>,
+    /// Those that came from the primary, or from a primary's own translog.
     pub operations_recovered: u64,
+    /// How many the copy lacked when it began to take them, and when that was.
+    pub backlog: Option<(u64, i64)>,
+    pub throttled: Duration,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct CopiedFile {
+    pub name: String,
+    pub bytes: u64,
+    pub recovered: u64,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -56,8 +66,45 @@ impl Recovery {
     }
 
     pub(super) fn expect_files(&mut self, manifest: &Manifest) {
-        self.files = manifest.segments.len() as u64;
-        self.bytes = manifest.segments.iter().map(|(_, length)| length).sum();
+        let files = manifest.segments.iter().map(|&(generation, bytes)| CopiedFile {
+            name: segment_file_name(generation),
+            bytes,
+            recovered: 0,
+        });
+        self.files = files.collect();
+    }
+
+    pub(super) fn count_bytes(&mut self, bytes: u64) {
+        if let Some(file) = self.files.iter_mut().find(|file| file.recovered < file.bytes) {
+            file.recovered += bytes;
+        }
+    }
+
+    pub fn files_recovered(&self) -> u64 {
+        self.files.iter().filter(|file| file.recovered >= file.bytes).count() as u64
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.files.iter().map(|file| file.bytes).sum()
+    }
+
+    pub fn bytes_recovered(&self) -> u64 {
+        self.files.iter().map(|file| file.recovered).sum()
+    }
+
+    pub(super) fn count_replay(&mut self, replay: &Replay) {
+        if self.finished_millis.is_none() {
+            self.reused = replay.segments.clone();
+            self.operations_recovered = replay.operations;
+            self.backlog =
+                Some((replay.operations, clock::now_millis() - replay.time.as_millis() as i64));
+        }
+    }
+
+    pub(super) fn expect_operations(&mut self, count: i64) {
+        if self.finished_millis.is_none() {
+            self.backlog = Some((count.max(0) as u64, clock::now_millis()));
+        }
     }
 
     pub(super) fn count_operations(&mut self, count: i64) {
@@ -68,6 +115,12 @@ impl Recovery {
 
     pub(super) fn finish(&mut self) {
         self.finished_millis.get_or_insert_with(clock::now_millis);
+    }
+
+    /// From this time until its end, or until now.
+    pub fn time_since(&self, millis: i64) -> Duration {
+        let end = self.finished_millis.unwrap_or_else(clock::now_millis);
+        Duration::from_millis((end - millis).try_into().unwrap_or(0))
     }
 
     pub fn source_node(&self) -> Option<&NodeId> {
@@ -91,7 +144,7 @@ impl Recovery {
         match self.source {
             _ if self.finished_millis.is_some() => "done",
             None => "init",
-            _ if self.files_recovered < self.files => "index",
+            _ if self.bytes_recovered() < self.bytes() => "index",
             _ => "translog",
         }
     }

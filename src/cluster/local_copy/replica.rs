@@ -120,10 +120,9 @@ impl Keeper {
                 let part = self.ask(primary, wanted).await?;
                 let bytes = part.len() as u64;
                 file = self.in_folder(move |_| Ok(file.write_all(&part).map(|()| file)?)).await?;
-                self.with_entry(|copy| copy.recovery.bytes_recovered += bytes);
+                self.with_entry(|copy| copy.recovery.count_bytes(bytes));
                 self.throttle(bytes).await;
             }
-            self.with_entry(|copy| copy.recovery.files_recovered += 1);
         }
         self.in_folder(move |folder| manifest.commit(folder)).await
     }
@@ -139,6 +138,7 @@ impl Keeper {
     ) -> Result<Infallible> {
         let mut position =
             Position { seq_no: shard.holdings().await?.history.max_seq_no(), round: 0 };
+        self.with_entry(|copy| copy.recovery.expect_operations(backlog_end.0 - position.seq_no.0));
         let mut is_serving = false;
         loop {
             let known_checkpoint = shard.global_checkpoint();
@@ -195,11 +195,10 @@ impl Keeper {
     }
 
     async fn throttle(&self, bytes: u64) {
-        self.cluster
-            .copies
-            .throttle
-            .pass(bytes, self.cluster.state().settings.recovery_bytes_per_sec())
-            .await;
+        let (rate, started) =
+            (self.cluster.state().settings.recovery_bytes_per_sec(), Instant::now());
+        self.cluster.copies.throttle.pass(bytes, rate).await;
+        self.with_entry(|copy| copy.recovery.throttled += started.elapsed());
     }
 
     fn is_in_sync(&self) -> bool {

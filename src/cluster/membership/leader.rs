@@ -56,7 +56,7 @@ impl Member {
             changes::add_node(state, &node, &info);
             Ok(())
         };
-        self.tasks.run(Box::new(admission)).await.map(drop)
+        self.tasks.run("cluster/add_node", Box::new(admission)).await.map(drop)
     }
 
     /// Returns the reason why this node must give up the lead.
@@ -145,7 +145,7 @@ impl Member {
                         && self.committed().has_run(&node, &info.incarnation)
                         && let Some(removal) = verdict(&node, &info, &outcome)
                     {
-                        self.tasks.post(Box::new(|state| removal.apply(state)));
+                        self.tasks.post(RemoveNode::NAME, Box::new(|state| removal.apply(state)));
                     }
                     checking.remove(&node);
                     if outcome.is_ok() { failed.remove(&node) } else { failed.insert(node) };
@@ -195,7 +195,7 @@ impl Member {
                 state.voting.voters = voters;
                 Ok(())
             };
-            self.tasks.run(Box::new(record)).await?;
+            self.tasks.run("cluster/record_voters", Box::new(record)).await?;
         }
         let departed = &members.learners - &wanted;
         if !departed.is_empty() {

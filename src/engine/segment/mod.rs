@@ -20,6 +20,7 @@ use std::net::Ipv6Addr;
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
+use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 use tantivy::columnar::{BytesColumn, Column};
 use tantivy::fieldnorm::FieldNormReader;
@@ -161,6 +162,16 @@ impl Segment {
             visit(ids.key(), postings.doc(0))?;
         }
         Ok(())
+    }
+
+    /// The document's mapping type.
+    pub fn label(&self, doc: DocId) -> Result<Option<CompactString>> {
+        let Some(column) = self.keywords(FieldId::TYPE)? else { return Ok(None) };
+        let (Some(ordinal), mut label) = (column.ords().first(doc), Vec::new()) else {
+            return Ok(None);
+        };
+        column.ord_to_bytes(ordinal, &mut label)?;
+        Ok(Some(CompactString::from_utf8_lossy(&label)))
     }
 
     pub fn stamp(&self, doc: DocId) -> Stamp {

@@ -90,6 +90,15 @@ impl DateFormat {
         Ok(moment.count(Resolution::Nanos))
     }
 
+    pub fn zone_in(&self, text: &str) -> Option<TimeZone> {
+        self.alternatives.iter().find_map(|alternative| match alternative {
+            Alternative::Iso(pattern) | Alternative::Pattern(pattern) => {
+                reading::zone_in(pattern, text)
+            }
+            Alternative::EpochMillis | Alternative::EpochSeconds => None,
+        })
+    }
+
     /// Reads a date or date math, as milliseconds. `zone` applies if the text names none.
     pub fn evaluate(
         &self,

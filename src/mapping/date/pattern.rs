@@ -131,7 +131,7 @@ impl Pattern {
         }
         // Java takes this common slip, and then reads every date as the first week of its year.
         if letters.contains('Y') != letters.contains('w') {
-            return Err("[Y] is the year of a week [w], and they go together: try [yyyy]".into());
+            return Err("[Y] is the year of a week [w], and they go together: try [yyyy], or [YYYY] with [ww]".into());
         }
         let parts = enclosing.into_iter().rfold(parts, |inner, outer| close_optional(outer, inner));
         Ok(Pattern { parts })

@@ -23,6 +23,12 @@ pub(super) fn read(
     Some(Moment { millis, nanos: local.subsec_nanosecond() % 1_000_000 })
 }
 
+/// The zone or offset that `text` names.
+pub(super) fn zone_in(pattern: &Pattern, text: &str) -> Option<TimeZone> {
+    let mut reading = Reading { rest: text, units: [None; Unit::COUNT], nanos: None, zone: None };
+    reading.take(&pattern.parts).and(reading.zone)
+}
+
 /// The short cut for `2013-01-01T05:15:00Z` and `2013-01-01T05:15:00.000Z`.
 pub(super) fn read_utc_timestamp(text: &str, rounding: Rounding) -> Option<Moment> {
     let (bytes, end) = text.as_bytes().split_first_chunk::<19>()?;

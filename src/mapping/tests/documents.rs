@@ -179,7 +179,7 @@ fn an_unsound_source_is_refused_even_where_nothing_is_mapped() {
 fn a_byte_order_mark_is_left_out_of_the_source() {
     let document = index(&mut Mapping::default(), "\u{feff}{\"a\": \"b\"}\r\n").unwrap();
     assert_eq!(document.source(), "{\"a\": \"b\"}\r\n");
-    assert_eq!(document.items().next(), Some(Item::Value(FieldId(1), FieldValue::Text("b"))));
+    assert_eq!(document.items().next(), Some(Item::Value(FieldId(2), FieldValue::Text("b"))));
 }
 
 fn sources() -> impl Strategy<Value = String> {

@@ -120,7 +120,7 @@ fn addresses_are_found_by_block_and_by_range() {
 
 #[test]
 fn doc_values_stand_in_for_a_missing_index() {
-    let field = |definition| with_field(definition).fields()[1].clone();
+    let field = |definition| with_field(definition).fields()[2].clone();
     let unindexed = field(json!({"type": "keyword", "index": false}));
     assert_eq!(unindexed.term(&json!(1), &Now::new(0)), Ok(Matching::Term("1".to_owned())));
     let neither = field(json!({"type": "keyword", "index": false, "doc_values": false}));

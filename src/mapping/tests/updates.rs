@@ -46,9 +46,19 @@ fn ids_follow_the_order_of_arrival_and_survive_storage() {
         let names: Vec<_> = stored.fields().iter().map(|field| field.name.as_str()).collect();
         assert_eq!(
             names,
-            ["_ignored", "at", "o.price", "o.size", "title", "title.raw", "o.a", "at.k"]
+            [
+                "_ignored",
+                "_mapping_type",
+                "at",
+                "o.price",
+                "o.size",
+                "title",
+                "title.raw",
+                "o.a",
+                "at.k"
+            ]
         );
-        assert_eq!(stored.field("at.k").unwrap().id, FieldId(7));
+        assert_eq!(stored.field("at.k").unwrap().id, FieldId(8));
         assert_eq!(stored.fields_under("o").count(), 3);
         assert!(stored.routing_required());
     }

@@ -53,11 +53,10 @@ const COLUMNS: &[Column<Row>] = &[
         Cell::count(row.report.total.unassigned_primaries)
     }),
     Column::shown("pending_tasks,pt,pendingTasks", "changes that wait for the master", |row| {
-        Cell::count(row.report.backlog.tasks)
+        Cell::count(row.report.backlog.len())
     }),
     Column::shown("max_task_wait_time,mtwt,maxTaskWaitTime", "the longest such wait", |row| {
-        let backlog = &row.report.backlog;
-        if backlog.tasks == 0 { Cell::text("-") } else { Cell::Time(backlog.age) }
+        row.report.backlog.first().map_or(Cell::text("-"), |oldest| Cell::Time(oldest.age))
     }),
     Column::shown(
         "active_shards_percent,asp,activeShardsPercent",
@@ -67,8 +66,7 @@ const COLUMNS: &[Column<Row>] = &[
 ];
 
 pub(super) async fn get(mut call: Call) -> Result<Reply> {
-    let prefers_json = call.prefers_json();
-    let mut table = Table::take(&mut call.params, prefers_json, COLUMNS)?;
+    let mut table = Table::take(&mut call, COLUMNS)?;
     if call.params.flag("ts")? == Some(false) {
         table.omit(&["epoch", "timestamp"]);
     }
@@ -80,11 +78,6 @@ pub(super) async fn get(mut call: Call) -> Result<Reply> {
         local: false,
         timeout: Duration::ZERO,
     };
-    if let Some(help) = table.help() {
-        return call.refuse_leftovers().map(|()| help);
-    }
-
-    let report = call.run(request).await?;
-    let now = Timestamp::from_millisecond(clock::now_millis()).unwrap_or_default();
-    Ok(table.reply(vec![Row { now, report }]))
+    let now = || Timestamp::from_millisecond(clock::now_millis()).unwrap_or_default();
+    table.show(&call, request, |report| Ok(vec![Row { now: now(), report }])).await
 }

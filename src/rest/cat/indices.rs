@@ -39,7 +39,7 @@ const COLUMNS: &[Column<Row>] = &[
     Column::shown("rep,r,shards.replica,shardsReplica", "replicas of each shard", |row| {
         Cell::count(row.index.settings.number_of_replicas)
     }),
-    Column::shown("docs.count,dc,docsCount", "documents that a search finds", |row| {
+    Column::shown("docs.count,dc,docsCount", "documents in its segments", |row| {
         row.primaries.map(|totals| Cell::count(totals.docs)).into()
     }),
     Column::shown("docs.deleted,dd,docsDeleted", "deleted documents not yet merged away", |row| {
@@ -63,8 +63,7 @@ const COLUMNS: &[Column<Row>] = &[
 ];
 
 pub(super) async fn get(mut call: Call) -> Result<Reply> {
-    let prefers_json = call.prefers_json();
-    let mut table = Table::take(&mut call.params, prefers_json, COLUMNS)?;
+    let mut table = Table::take(&mut call, COLUMNS)?;
     if call.params.flag("pri")?.unwrap_or(false) {
         table.add_primary_columns();
     }
@@ -72,18 +71,17 @@ pub(super) async fn get(mut call: Call) -> Result<Reply> {
     // Every segment is loaded.
     call.params.flag("include_unloaded_segments")?;
     let request = stats_request(&mut call, ExpressionOptions::with_closed())?;
-    if let Some(help) = table.help() {
-        return call.refuse_leftovers().map(|()| help);
-    }
+    table.show(&call, request, |report| Ok(rows(&report, only))).await
+}
 
-    let report = call.run(request).await?;
+fn rows(report: &StatsReport, only: Option<HealthStatus>) -> Vec<Row> {
     let rows = report.view.indices.iter().map(|index| Row {
         index: index.clone(),
         status: index.health().status,
-        primaries: totals(&report, index, |shard| shard.active_primary().into_iter().collect()),
-        copies: totals(&report, index, |shard| shard.active_copies().collect()),
+        primaries: totals(report, index, |shard| shard.active_primary().into_iter().collect()),
+        copies: totals(report, index, |shard| shard.active_copies().collect()),
     });
-    Ok(table.reply(rows.filter(|row| only.is_none_or(|status| row.status == status)).collect()))
+    rows.filter(|row| only.is_none_or(|status| row.status == status)).collect()
 }
 
 /// `None` unless every shard has answered: a part would pass for the whole.

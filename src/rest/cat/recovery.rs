@@ -1,14 +1,12 @@
 //! `GET /_cat/recovery`.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::stats_request;
 use super::table::{Cell, Column, Table};
-use crate::action::cluster::GetRecoveries;
+use crate::action::cluster::{GetRecoveries, RecoveryReport};
 use crate::cluster::{ExpressionOptions, NodeInfo, Recovery};
 use crate::error::Result;
-use crate::platform::clock;
 use crate::rest::cluster::format_time;
 use crate::rest::{Call, Reply};
 
@@ -27,10 +25,7 @@ const COLUMNS: &[Column<Row>] = &[
         Cell::Text(format_time(row.recovery.started_millis))
     }),
     Column::shown("time,t,ti", "how long it took, or has taken", |row| {
-        let end = row.recovery.finished_millis.unwrap_or_else(clock::now_millis);
-        Cell::Time(Duration::from_millis(
-            (end - row.recovery.started_millis).try_into().unwrap_or(0),
-        ))
+        Cell::Time(row.recovery.time_since(row.recovery.started_millis))
     }),
     Column::shown("type,ty", "what it starts from", |row| Cell::text(row.recovery.type_name())),
     Column::shown("stage,st", "how far it is", |row| Cell::text(row.recovery.stage_name())),
@@ -38,21 +33,21 @@ const COLUMNS: &[Column<Row>] = &[
     Column::shown("source_node,snode", "name of the primary's node", |row| name(&row.source)),
     Column::shown("target_host,thost", "address of the copy", |row| host(&row.target)),
     Column::shown("target_node,tnode", "name of the copy's node", |row| name(&row.target)),
-    Column::shown("files,f", "files to copy", |row| Cell::count(row.recovery.files)),
+    Column::shown("files,f", "files to copy", |row| Cell::count(row.recovery.files.len())),
     Column::shown("files_recovered,fr", "files copied", |row| {
-        Cell::count(row.recovery.files_recovered)
+        Cell::count(row.recovery.files_recovered())
     }),
     Column::shown("files_percent,fp", "their share", |row| {
-        percent(row.recovery.files_recovered, row.recovery.files)
+        percent(row.recovery.files_recovered(), row.recovery.files.len() as u64)
     }),
-    Column::shown("bytes,b", "bytes to copy", |row| Cell::Bytes(row.recovery.bytes)),
+    Column::shown("bytes,b", "bytes to copy", |row| Cell::Bytes(row.recovery.bytes())),
     Column::shown("bytes_recovered,br", "bytes copied", |row| {
-        Cell::Bytes(row.recovery.bytes_recovered)
+        Cell::Bytes(row.recovery.bytes_recovered())
     }),
     Column::shown("bytes_percent,bp", "their share", |row| {
-        percent(row.recovery.bytes_recovered, row.recovery.bytes)
+        percent(row.recovery.bytes_recovered(), row.recovery.bytes())
     }),
-    Column::shown("translog_ops_recovered,tor", "operations taken from the primary", |row| {
+    Column::shown("translog_ops_recovered,tor", "operations replayed", |row| {
         Cell::count(row.recovery.operations_recovered)
     }),
 ];
@@ -66,23 +61,18 @@ fn name(node: &Option<NodeInfo>) -> Cell {
 }
 
 fn percent(part: u64, whole: u64) -> Cell {
-    Cell::Text(format!(
-        "{:.1}%",
-        if whole == 0 { 100.0 } else { 100.0 * part as f64 / whole as f64 }
-    ))
+    Cell::Text(crate::rest::stats::percent(part, whole))
 }
 
 pub(super) async fn get(mut call: Call) -> Result<Reply> {
-    let prefers_json = call.prefers_json();
-    let table = Table::take(&mut call.params, prefers_json, COLUMNS)?;
+    let table = Table::take(&mut call, COLUMNS)?;
     let active_only = call.params.flag("active_only")?.unwrap_or(false);
     let request =
         GetRecoveries(stats_request(&mut call, ExpressionOptions::with_closed_and_hidden())?.0);
-    if let Some(help) = table.help() {
-        return call.refuse_leftovers().map(|()| help);
-    }
+    table.show(&call, request, |report| Ok(rows(report, active_only))).await
+}
 
-    let report = call.run(request).await?;
+fn rows(report: RecoveryReport, active_only: bool) -> Vec<Row> {
     let nodes = &report.view.state.nodes;
     let mut rows = Vec::new();
     for (shard, target, recovery) in report.recoveries {
@@ -99,5 +89,5 @@ pub(super) async fn get(mut call: Call) -> Result<Reply> {
         }
     }
     rows.sort_by_key(|row| (row.index.clone(), row.number));
-    Ok(table.reply(rows))
+    rows
 }

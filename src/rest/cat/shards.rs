@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::stats_request;
 use super::table::{Cell, Column, Table};
+use crate::action::cluster::StatsReport;
 use crate::cluster::{ExpressionOptions, NodeInfo, ShardCopy, Vacancy};
 use crate::error::Result;
 use crate::platform::clock;
@@ -35,7 +36,7 @@ const COLUMNS: &[Column<Row>] = &[
         Cell::text(if row.is_primary { "p" } else { "r" })
     }),
     Column::shown("state,st", "state of the copy", |row| Cell::text(row.state)),
-    Column::shown("docs,d,dc", "documents that a search finds", |row| {
+    Column::shown("docs,d,dc", "documents in its segments", |row| {
         row.of_stats(|stats| Cell::count(stats.docs))
     }),
     Column::shown("store,sto", "size on disk", |row| {
@@ -96,14 +97,12 @@ impl Row {
 }
 
 pub(super) async fn get(mut call: Call) -> Result<Reply> {
-    let prefers_json = call.prefers_json();
-    let table = Table::take(&mut call.params, prefers_json, COLUMNS)?;
+    let table = Table::take(&mut call, COLUMNS)?;
     let request = stats_request(&mut call, ExpressionOptions::with_closed_and_hidden())?;
-    if let Some(help) = table.help() {
-        return call.refuse_leftovers().map(|()| help);
-    }
+    table.show(&call, request, |report| Ok(rows(&report))).await
+}
 
-    let report = call.run(request).await?;
+fn rows(report: &StatsReport) -> Vec<Row> {
     let now_millis = clock::now_millis();
     let mut rows = Vec::new();
     for index in &report.view.indices {
@@ -129,5 +128,5 @@ pub(super) async fn get(mut call: Call) -> Result<Reply> {
             }
         }
     }
-    Ok(table.reply(rows))
+    rows
 }

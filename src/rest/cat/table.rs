@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::action::Action;
 use crate::error::{Error, Result};
-use crate::rest::{Params, Reply};
+use crate::rest::{Call, Params, Reply};
 use crate::settings::units;
 use crate::wildcard;
 
@@ -55,6 +56,7 @@ pub(super) enum Cell {
     Empty,
     Text(String),
     Number(i64),
+    Hundredths(u64),
     Bytes(u64),
     Time(Duration),
 }
@@ -66,6 +68,15 @@ impl Cell {
 
     pub fn count(count: impl TryInto<i64>) -> Cell {
         count.try_into().map_or(Cell::Empty, Cell::Number)
+    }
+
+    pub fn or_dash(text: Option<impl ToString>) -> Cell {
+        text.map_or(Cell::text("-"), Cell::text)
+    }
+
+    /// In brackets, with commas.
+    pub fn list(items: &[String]) -> Cell {
+        Cell::Text(format!("[{}]", items.join(", ")))
     }
 }
 
@@ -90,7 +101,12 @@ pub(super) struct Table<Row: 'static> {
 }
 
 impl<Row> Table<Row> {
-    pub fn take(
+    pub fn take(call: &mut Call, columns: &'static [Column<Row>]) -> Result<Self> {
+        let prefers_json = call.prefers_json();
+        Table::new(&mut call.params, prefers_json, columns)
+    }
+
+    fn new(
         params: &mut Params,
         prefers_json: bool,
         columns: &'static [Column<Row>],
@@ -137,16 +153,28 @@ impl<Row> Table<Row> {
         self.columns.retain(|(name, _)| !names.contains(&name.as_str()));
     }
 
-    /// The list of columns, if that was asked for in place of the table.
-    pub fn help(&self) -> Option<Reply> {
+    /// Runs `action` and shows the rows that are made of its response, unless help was asked for.
+    pub async fn show<A: Action>(
+        &self,
+        call: &Call,
+        action: A,
+        rows: impl FnOnce(A::Response) -> Result<Vec<Row>>,
+    ) -> Result<Reply> {
+        if self.wants_help {
+            return call.refuse_leftovers().map(|()| self.help());
+        }
+        Ok(self.reply(rows(call.run(action).await?)?))
+    }
+
+    fn help(&self) -> Reply {
         let lines = self.all_columns.iter().map(|column| {
             let (name, aliases) = column.name_and_aliases();
             [name, "|", aliases, "|", column.description].map(str::to_owned).to_vec()
         });
-        self.wants_help.then(|| Reply::text(align(&lines.collect::<Vec<_>>(), &[false; 5])))
+        Reply::text(align(&lines.collect::<Vec<_>>(), &[false; 5]))
     }
 
-    pub fn reply(&self, mut rows: Vec<Row>) -> Reply {
+    fn reply(&self, mut rows: Vec<Row>) -> Reply {
         rows.sort_by(|left, right| self.compare(left, right));
         if self.as_json { Reply::json(&self.json(&rows)) } else { Reply::text(self.text(&rows)) }
     }
@@ -220,6 +248,7 @@ impl<Row> Table<Row> {
             (Cell::Empty, ..) => return None,
             (Cell::Text(text), ..) => text,
             (Cell::Number(number), ..) => number.to_string(),
+            (Cell::Hundredths(count), ..) => format!("{}.{:02}", count / 100, count % 100),
             (Cell::Bytes(bytes), Some(unit), _) => (bytes / unit).to_string(),
             (Cell::Bytes(bytes), None, _) => units::format_bytes(bytes),
             (Cell::Time(time), _, Some(unit)) => (time.as_nanos() / unit.as_nanos()).to_string(),
@@ -289,7 +318,7 @@ mod tests {
     ];
 
     fn table(query: &str) -> Result<Table<Row>> {
-        Table::take(&mut Params::parse(query), false, COLUMNS)
+        Table::new(&mut Params::parse(query), false, COLUMNS)
     }
 
     fn sorted(table: &Table<Row>) -> Vec<Row> {

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use jiff::Timestamp;
 
 use super::table::{Cell, Column, Table};
-use crate::action::tasks::TaskInfo;
+use crate::action::tasks::{TaskInfo, TaskList};
 use crate::error::Result;
 use crate::rest::cluster::API_VERSION;
 use crate::rest::tasks::{list_request, task_type};
@@ -54,17 +54,15 @@ const COLUMNS: &[Column<Row>] = &[
 ];
 
 pub(super) async fn get(mut call: Call) -> Result<Reply> {
-    let prefers_json = call.prefers_json();
-    let mut table = Table::take(&mut call.params, prefers_json, COLUMNS)?;
+    let mut table = Table::take(&mut call, COLUMNS)?;
     if !call.params.flag("detailed")?.unwrap_or(false) {
         table.omit(&["description"]);
     }
     let request = list_request(&mut call.params)?;
-    if let Some(help) = table.help() {
-        return call.refuse_leftovers().map(|()| help);
-    }
+    table.show(&call, request, rows).await
+}
 
-    let list = call.run(request).await?;
+fn rows(list: TaskList) -> Result<Vec<Row>> {
     // A table has no place to say that it is incomplete.
     if let Some((_, error)) = list.failures.into_iter().next() {
         return Err(error);
@@ -79,5 +77,5 @@ pub(super) async fn get(mut call: Call) -> Result<Reply> {
         }));
     }
     rows.sort_by_key(|row| row.task.started_millis);
-    Ok(table.reply(rows))
+    Ok(rows)
 }

@@ -76,10 +76,11 @@ fn cluster_json(report: &HealthReport, level: Level) -> Value {
     });
     add_counts(&mut answer, total);
     answer["delayed_unassigned_shards"] = total.delayed.into();
-    answer["number_of_pending_tasks"] = report.backlog.tasks.into();
+    answer["number_of_pending_tasks"] = report.backlog.len().into();
     // The state says which nodes hold a shard, so allocation never has to ask them.
     answer["number_of_in_flight_fetch"] = 0.into();
-    answer["task_max_waiting_in_queue_millis"] = (report.backlog.age.as_millis() as u64).into();
+    answer["task_max_waiting_in_queue_millis"] =
+        report.backlog.first().map_or(0, |oldest| oldest.age.as_millis() as u64).into();
     answer["active_shards_percent_as_number"] = total.active_percent().into();
     if level != Level::Cluster {
         let indices = report.indices.iter();

@@ -11,11 +11,14 @@ mod voting;
 
 use jiff::Timestamp;
 
+pub(super) use self::nodes::node_json;
 pub(super) use self::root::API_VERSION;
 use super::Routes;
 
 pub(super) fn add_routes(routes: &mut Routes) {
     routes.add(&["GET", "HEAD"], &["/"], root::get);
+    routes.add(&["GET"], &["/_license"], root::license);
+    routes.add(&["GET"], &["/_xpack"], root::xpack);
     routes.add(&["GET"], &["/_nodes", "/_nodes/{nodes}", "/_nodes/{nodes}/{metric}"], nodes::get);
     routes.add(&["GET"], &["/_cluster/health", "/_cluster/health/{index}"], health::get);
     let state = ["/_cluster/state", "/_cluster/state/{metric}", "/_cluster/state/{metric}/{index}"];

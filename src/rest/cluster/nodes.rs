@@ -15,7 +15,7 @@ use crate::rest::{Call, Reply};
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const METRICS: [&str; 3] = ["transport", "http", "plugins"];
 /// Elasticsearch's other metrics and the APIs under `_nodes`, which must not pass for nodes' names.
-const UNSUPPORTED: [&str; 12] = [
+const UNSUPPORTED: [&str; 11] = [
     "settings",
     "os",
     "process",
@@ -25,7 +25,6 @@ const UNSUPPORTED: [&str; 12] = [
     "ingest",
     "aggregations",
     "indices",
-    "stats",
     "usage",
     "hot_threads",
 ];
@@ -63,7 +62,7 @@ fn parse_metrics(list: &str) -> Result<Vec<&'static str>> {
     Ok(METRICS.into_iter().filter(|name| asked.contains(name) || asked.contains(&"_all")).collect())
 }
 
-fn node_json(node: &NodeInfo, metrics: &[&str]) -> Value {
+pub(in crate::rest) fn node_json(node: &NodeInfo, metrics: &[&str]) -> Value {
     let (transport, http) = (node.transport_address, node.http_address);
     let mut answer = json!({
         "name": node.name,

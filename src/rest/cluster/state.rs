@@ -11,8 +11,10 @@ use crate::cluster::{
     ClusterState, ExpressionOptions, IndexState, NodeInfo, ShardCopy, ShardRouting, Vacancy,
 };
 use crate::error::{Error, Result};
+use crate::rest::definitions::legacy_json;
 use crate::rest::indices::{SettingsView, expression, master_timeout};
 use crate::rest::{Call, Reply};
+use crate::settings::{Block, Blocks};
 
 /// The sections of the answer, in their order.
 const METRICS: [&str; 8] = [
@@ -81,14 +83,30 @@ pub(super) fn metrics(list: &str) -> Result<Vec<&'static str>> {
     Ok(METRICS.into_iter().filter(|name| asked.contains(name) || asked.contains(&"_all")).collect())
 }
 
-/// Only closing blocks an index.
 fn blocks(view: &StateView) -> Value {
-    let block = json!({
-        "4": {"description": "index closed", "retryable": false, "levels": ["read", "write"]},
+    let describe = |blocks: &Blocks| {
+        let described = blocks.iter().map(Block::facts).map(|(id, description, levels)| {
+            let levels = Vec::from_iter(levels.iter().filter_map(|level| level.name()));
+            (
+                id.to_string(),
+                json!({"description": description, "retryable": false, "levels": levels}),
+            )
+        });
+        described.collect::<Value>()
+    };
+    let indices = view.indices.iter().map(|index| {
+        let mut blocks = describe(&index.settings.blocks);
+        if index.is_closed {
+            blocks["4"] = json!({"description": "index closed", "retryable": false, "levels": ["read", "write"]});
+        }
+        (&*index.name, blocks)
     });
-    let closed = view.indices.iter().filter(|index| index.is_closed);
-    let blocked: BTreeMap<_, _> = closed.map(|index| (&*index.name, &block)).collect();
-    if blocked.is_empty() { json!({}) } else { json!({"indices": blocked}) }
+    let is_some = |(_, blocks): &(&str, Value)| *blocks != json!({});
+    let global = describe(&view.state.settings.blocks);
+    [("global", global), ("indices", indices.filter(is_some).collect())]
+        .into_iter()
+        .filter(is_some)
+        .collect()
 }
 
 fn node_json(node: &NodeInfo) -> Value {
@@ -104,13 +122,14 @@ fn node_json(node: &NodeInfo) -> Value {
 
 fn metadata(view: &StateView, settings: &SettingsView) -> Value {
     let indices = view.indices.iter().map(|index| (&*index.name, index_metadata(index, settings)));
+    let templates = view.state.definitions.all().map(|(name, it)| (name, legacy_json(it, false)));
     let tombstones = (view.state.graveyard.iter())
         .map(|index| json!({"index": {"index_name": index.name, "index_uuid": index.uuid}}));
     json!({
         "cluster_uuid": view.state.uuid,
         "cluster_uuid_committed": true,
         "cluster_coordination": coordination(&view.state),
-        "templates": {},
+        "templates": templates.collect::<Value>(),
         "indices": indices.collect::<Value>(),
         "index-graveyard": {"tombstones": tombstones.collect::<Value>()},
     })
@@ -136,7 +155,7 @@ fn index_metadata(index: &IndexState, settings: &SettingsView) -> Value {
         "state": index.status_name(),
         "settings": settings.sections(index)["settings"],
         "mappings": if mapping == json!({}) { mapping } else { json!({"_doc": mapping}) },
-        "aliases": [],
+        "aliases": Vec::from_iter(index.aliases.keys()),
         "primary_terms": by_shard(index, |_, shard| shard.primary_term.into()),
         "in_sync_allocations": by_shard(index, |_, shard| shard.in_sync.keys().map(|id| json!(id)).collect()),
     })

@@ -12,7 +12,7 @@ use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::metadata::{Metadata, Scalar, Verb, VersionType, check_pipeline, write_options};
+use super::metadata::{Metadata, Scalar, Verb, VersionType, write_options};
 use super::response::{self, WrittenJson};
 use super::update_body;
 use crate::action::documents::{Bulk, BulkItem, ItemResult, Refresh};
@@ -33,8 +33,12 @@ const INLINE_BODY_BYTES: usize = 16 << 10;
 pub(super) async fn bulk(mut call: Call) -> Result<Reply> {
     let started = Instant::now();
     let options = write_options(&mut call.params)?;
+    // No error quotes a source.
+    call.params.flag("include_source_on_error")?;
     let defaults = Defaults {
         index: call.path("index").map(Into::into),
+        label: call.mapping_type().map(Into::into).or(call.params.value("type")?),
+        pipeline: call.params.text("pipeline").map(Into::into),
         routing: call.params.value("routing")?,
         require_alias: call.params.flag("require_alias")?.unwrap_or(false),
         source: source_filter(&mut call)?,
@@ -54,6 +58,8 @@ pub(super) async fn bulk(mut call: Call) -> Result<Reply> {
 #[derive(Default)]
 struct Defaults {
     index: Option<Arc<str>>,
+    label: Option<CompactString>,
+    pipeline: Option<Arc<str>>,
     routing: Option<CompactString>,
     require_alias: bool,
     source: Option<SourceFilter>,
@@ -81,12 +87,17 @@ enum ActionLine {
 struct Fields {
     _index: Option<Scalar<CompactString>>,
     _id: Option<Scalar<CompactString>>,
+    _type: Option<Scalar<CompactString>>,
+    #[serde(alias = "_routing")]
     routing: Option<Scalar<CompactString>>,
     op_type: Option<Scalar<Verb>>,
+    #[serde(alias = "_version")]
     version: Option<Scalar<i64>>,
+    #[serde(alias = "_version_type")]
     version_type: Option<Scalar<VersionType>>,
     if_seq_no: Option<Scalar<i64>>,
     if_primary_term: Option<Scalar<i64>>,
+    #[serde(alias = "_retry_on_conflict")]
     retry_on_conflict: Option<Scalar<u32>>,
     require_alias: Option<Scalar<bool>>,
     pipeline: Option<String>,
@@ -115,7 +126,6 @@ fn parse(body: &Bytes, defaults: Defaults) -> Result<Items> {
             )));
         }
         let (verb, fields) = action(number, line)?;
-        check_pipeline(fields.pipeline.as_deref())?;
         let index = match (fields._index, parsed.items.last()) {
             (Some(Scalar(name)), Some(previous)) if *previous.index == *name => {
                 previous.index.clone()
@@ -127,6 +137,8 @@ fn parse(body: &Bytes, defaults: Defaults) -> Result<Items> {
         };
         let mut metadata = Metadata {
             id: plain(fields._id),
+            label: plain(fields._type).or_else(|| defaults.label.clone()),
+            pipeline: fields.pipeline.map(Into::into).or_else(|| defaults.pipeline.clone()),
             routing: plain(fields.routing).or_else(|| defaults.routing.clone()),
             version: plain(fields.version),
             version_type: plain(fields.version_type),
@@ -191,8 +203,19 @@ fn action(number: usize, line: &[u8]) -> Result<(Verb, Fields)> {
         Err(_) if line.strip_prefix(b"{").is_some_and(|rest| rest.trim_ascii() == b"}") => {
             Err(malformed("expected FIELD_NAME but found [END_OBJECT]"))
         }
+        Err(_) if line.starts_with(b"[") => Err(malformed(
+            "a bulk is not a JSON array: put each action and each document on a line of its own",
+        )),
+        Err(_) if str::from_utf8(line).is_err() || line.contains(&0) => {
+            Err(malformed("it is not UTF-8: save the file in that encoding"))
+        }
+        Err(error) if error.is_eof() => Err(malformed(
+            "the line ends inside its JSON: a bulk must not be pretty-printed, so put each action \
+             and each document on one line",
+        )),
         Err(error) => Err(malformed(&format!(
-            "expected one JSON object in UTF-8 that names an action: {error}"
+            "expected one JSON object that names an action: {error}. Each action and each document \
+             takes one whole line, so send a file with curl's --data-binary, and not pretty-printed"
         ))),
     }
 }
@@ -207,6 +230,8 @@ fn reply(
     #[derive(Serialize)]
     struct FailedJson<'a> {
         _index: &'a str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        _type: Option<&'a str>,
         _id: &'a str,
         status: u16,
         error: ErrorJson<'a>,
@@ -235,6 +260,7 @@ fn reply(
                     &mut json,
                     &FailedJson {
                         _index,
+                        _type: item.label.as_deref(),
                         _id,
                         status: error.status(),
                         error: ErrorJson::new(error),
@@ -250,7 +276,10 @@ fn reply(
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::shard::Edit;
 
     /// Each item's id and document.
     fn read(body: &str) -> Result<Vec<(String, Bytes)>> {
@@ -258,7 +287,10 @@ mod tests {
         let items = parse(&Bytes::copy_from_slice(body.as_bytes()), defaults)?.items.into_iter();
         let document = |change| match change {
             Change::Index(source) => source,
-            Change::Update(update) => update.patch,
+            Change::Update(update) => match update.edit {
+                Edit::Merge { patch, .. } => patch,
+                Edit::Script { script, .. } => script.source().to_owned().into(),
+            },
             Change::Delete => Bytes::new(),
         };
         Ok(items.map(|item| (item.id.unwrap_or_default().into(), document(item.change))).collect())
@@ -297,7 +329,7 @@ mod tests {
         let after_clean = |update| read(&format!("{CLEAN}{{\"update\":{{\"_id\":4}}}}\n{update}"));
         for (update, fault) in [
             (r#"{"doc":{"a":1},"doc":{"b":2}}"#, "duplicate field [doc]"),
-            (r#"{"doc":{},"scripted_upsert":true}"#, "[scripted_upsert]"),
+            (r#"{"doc":{},"script":"ctx.op = 'noop'"}"#, "both script and doc"),
             (r#"{"a":1}"#, "unknown field [a]"),
         ] {
             let error = after_clean(update).unwrap_err();
@@ -313,9 +345,32 @@ mod tests {
             ("{\"index\":{}}\n", "line [1] is not followed"),
             ("{\"index\":{}}\n\n{\"delete\":{\"_id\":1}}\n", "line [1] is not followed"),
             ("{\"index\":{}}\n{}\n{\"a\":1}\n", "line [3]"),
-            ("{\"index\":{\"_type\":\"t\"}}\n{}\n", "_type"),
+            ("{\"index\":{\"_parent\":\"t\"}}\n{}\n", "_parent"),
         ] {
             assert!(read(body).unwrap_err().reason().contains(reason), "{body:?}");
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn any_body_gives_items_or_a_refusal(
+            body in r#"(\{"(index|create|update|delete)":\{|"_(id|index|type)":|\{"doc":\{|"version":|\}\}?|"a"|-?1|null|[\n\r,\[\] \u{feff}]){0,30}"#
+        ) {
+            prop_assert!(read(&body).err().is_none_or(|error| error.status() == 400));
+        }
+
+        #[test]
+        fn written_items_read_back_however_their_lines_end(
+            items in prop::collection::vec((".{1,8}", any::<String>(), "(\r?\n[ \t]?){0,2}\r?\n"), 1..8)
+        ) {
+            let (mut body, mut expected) = (String::new(), Vec::new());
+            for (id, text, ending) in items {
+                let action = serde_json::json!({"index": {"_id": id}});
+                let document = serde_json::json!({"text": text}).to_string();
+                body += &format!("{action}{ending}{document}{ending}");
+                expected.push((id, document.into()));
+            }
+            prop_assert_eq!(read(body.trim_end()), Ok(expected));
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Getting documents by id: one, its source alone, or many.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -8,28 +9,30 @@ use serde_json::value::RawValue;
 
 use super::metadata::{Scalar, VersionType};
 use super::response::raw_json;
+use crate::action::Action;
 use crate::action::documents::{GetItem, MultiGet, Retrieved, Selection};
-use crate::cluster::resolve_date_math;
 use crate::engine::SeqNo;
 use crate::error::{Error, ErrorKind, Result};
+use crate::mapping::NO_TYPE;
 use crate::rest::search::source_filter;
 use crate::rest::{Call, ErrorJson, Reply};
 use crate::search::SourceFilter;
 
 pub(super) async fn get(mut call: Call) -> Result<Reply> {
     let stored_fields = call.params.list("stored_fields");
-    let index = resolve_date_math(call.required_path("index"))?.into_owned();
-    let retrieved = get_one(&mut call, &index, stored_fields).await?;
+    let (index, retrieved) = get_one(&mut call, stored_fields).await?;
     if call.is_head() {
         return Ok(Reply::exists(retrieved.is_some()));
     }
-    let json = DocumentJson::new(&index, call.required_path("id"), retrieved.as_ref())?;
+    let json = DocumentJson::new(
+        Name { _index: &index, _type: call.mapping_type(), _id: call.required_path("id") },
+        retrieved.as_ref(),
+    )?;
     Ok(Reply::json(&json).with_status(if retrieved.is_some() { 200 } else { 404 }))
 }
 
 pub(super) async fn get_source(mut call: Call) -> Result<Reply> {
-    let index = resolve_date_math(call.required_path("index"))?.into_owned();
-    let retrieved = get_one(&mut call, &index, None).await?;
+    let (index, retrieved) = get_one(&mut call, None).await?;
     let missing = if retrieved.is_some() { "Source" } else { "Document" };
     match retrieved.and_then(|retrieved| retrieved.source) {
         source if call.is_head() => Ok(Reply::exists(source.is_some())),
@@ -44,21 +47,27 @@ pub(super) async fn get_source(mut call: Call) -> Result<Reply> {
 
 async fn get_one(
     call: &mut Call,
-    index: &str,
     stored_fields: Option<Vec<String>>,
-) -> Result<Option<Retrieved>> {
+) -> Result<(Arc<str>, Option<Retrieved>)> {
     // Every type of version is compared alike on a read.
     call.params.value::<VersionType>("version_type")?;
     let (version, source) = (call.params.value("version")?, source_filter(call)?);
     let item = GetItem {
-        index: index.to_owned(),
-        selection: selection(call.required_path("id"), version, source, stored_fields),
+        index: call.required_path("index").to_owned(),
+        selection: selection(
+            call.required_path("id"),
+            call.mapping_type(),
+            version,
+            source,
+            stored_fields,
+        ),
         routing: call.params.text("routing").filter(|routing| !routing.is_empty()),
     };
-    run(call, vec![item]).await?.remove(0)
+    let (index, retrieved) = run(call, vec![item]).await?.remove(0);
+    Ok((index, retrieved?))
 }
 
-async fn run(call: &mut Call, items: Vec<GetItem>) -> Result<Vec<Result<Option<Retrieved>>>> {
+async fn run(call: &mut Call, items: Vec<GetItem>) -> Result<<MultiGet as Action>::Response> {
     let action = MultiGet {
         items,
         realtime: call.params.flag("realtime")?.unwrap_or(true),
@@ -71,6 +80,7 @@ async fn run(call: &mut Call, items: Vec<GetItem>) -> Result<Vec<Result<Option<R
 /// Asking for stored fields leaves the source out, unless it is asked for too.
 fn selection(
     id: &str,
+    label: Option<&str>,
     version: Option<u64>,
     source: Option<SourceFilter>,
     stored_fields: Option<Vec<String>>,
@@ -78,7 +88,13 @@ fn selection(
     let names_source =
         stored_fields.as_ref().is_none_or(|fields| fields.iter().any(|field| field == "_source"));
     let source = source.unwrap_or_else(|| SourceFilter::enabled(names_source));
-    Selection { id: id.into(), version, source, stored_fields: stored_fields.unwrap_or_default() }
+    Selection {
+        id: id.into(),
+        label: label.map(Into::into),
+        version,
+        source,
+        stored_fields: stored_fields.unwrap_or_default(),
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -93,6 +109,8 @@ struct MultiGetBody {
 struct Wanted {
     _index: Option<Scalar<String>>,
     _id: Option<Scalar<String>>,
+    _type: Option<Scalar<String>>,
+    #[serde(alias = "_routing")]
     routing: Option<Scalar<String>>,
     version: Option<Scalar<u64>>,
     #[serde(rename = "version_type")]
@@ -137,7 +155,7 @@ pub(super) async fn multi_get(mut call: Call) -> Result<Reply> {
             None => stored_fields.clone(),
         };
         items.push(GetItem {
-            index: resolve_date_math(&index)?.into_owned(),
+            index,
             routing: wanted
                 .routing
                 .map(|routing| routing.0)
@@ -145,6 +163,7 @@ pub(super) async fn multi_get(mut call: Call) -> Result<Reply> {
                 .filter(|routing| !routing.is_empty()),
             selection: selection(
                 &id,
+                wanted._type.as_ref().map(|label| label.0.as_str()).or(call.mapping_type()),
                 wanted.version.map(|version| version.0),
                 source,
                 stored_fields,
@@ -155,26 +174,37 @@ pub(super) async fn multi_get(mut call: Call) -> Result<Reply> {
         return Err(Error::validation("no documents to get"));
     }
 
-    let names: Vec<_> =
-        items.iter().map(|item| (item.index.clone(), item.selection.id.clone())).collect();
+    let names: Vec<_> = items
+        .iter()
+        .map(|item| (item.selection.label.clone(), item.selection.id.clone()))
+        .collect();
     let results = run(&mut call, items).await?;
-    let docs = names.iter().zip(&results).map(|((index, id), result)| match result {
-        Ok(retrieved) => DocumentJson::new(index, id, retrieved.as_ref()),
-        Err(error) => Ok(DocumentJson::Failed {
-            _index: index,
-            _id: id,
-            error: ErrorJson::with_root_cause(error),
-        }),
+    let docs = names.iter().zip(&results).map(|((label, _id), (_index, result))| {
+        let name = Name { _index, _type: label.as_deref(), _id };
+        match result {
+            Ok(retrieved) => DocumentJson::new(name, retrieved.as_ref()),
+            Err(error) => {
+                Ok(DocumentJson::Failed { name, error: ErrorJson::with_root_cause(error) })
+            }
+        }
     });
     Ok(Reply::json(&BTreeMap::from([("docs", docs.collect::<Result<Vec<_>>>()?)])))
+}
+
+#[derive(Serialize)]
+struct Name<'a> {
+    _index: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    _type: Option<&'a str>,
+    _id: &'a str,
 }
 
 #[derive(Serialize)]
 #[serde(untagged)]
 enum DocumentJson<'a> {
     Found {
-        _index: &'a str,
-        _id: &'a str,
+        #[serde(flatten)]
+        name: Name<'a>,
         _version: u64,
         _seq_no: SeqNo,
         _primary_term: u64,
@@ -187,29 +217,24 @@ enum DocumentJson<'a> {
         fields: &'a BTreeMap<String, Vec<Value>>,
     },
     Missing {
-        _index: &'a str,
-        _id: &'a str,
+        #[serde(flatten)]
+        name: Name<'a>,
         found: bool,
     },
     Failed {
-        _index: &'a str,
-        _id: &'a str,
+        #[serde(flatten)]
+        name: Name<'a>,
         error: ErrorJson<'a>,
     },
 }
 
 impl<'a> DocumentJson<'a> {
-    fn new(
-        _index: &'a str,
-        _id: &'a str,
-        retrieved: Option<&'a Retrieved>,
-    ) -> Result<DocumentJson<'a>> {
-        let Some(Retrieved { stamp, routing, source, fields }) = retrieved else {
-            return Ok(DocumentJson::Missing { _index, _id, found: false });
+    fn new(name: Name<'a>, retrieved: Option<&'a Retrieved>) -> Result<DocumentJson<'a>> {
+        let Some(Retrieved { stamp, routing, label, source, fields }) = retrieved else {
+            return Ok(DocumentJson::Missing { name, found: false });
         };
         Ok(DocumentJson::Found {
-            _index,
-            _id,
+            name: Name { _type: name._type.map(|_| label.as_deref().unwrap_or(NO_TYPE)), ..name },
             _version: stamp.version,
             _seq_no: stamp.seq_no,
             _primary_term: stamp.primary_term,

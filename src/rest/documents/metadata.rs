@@ -17,9 +17,6 @@ use crate::rest::indices::parse_timeout;
 use crate::settings::ActiveShardCount;
 use crate::shard::{Change, Condition};
 
-const MAX_ID_BYTES: usize = 512;
-/// A routing value is indexed as one term.
-const MAX_ROUTING_BYTES: usize = 32_766;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -52,7 +49,7 @@ impl<'de, T: FromStr<Err: std::fmt::Display>> Deserialize<'de> for Scalar<T> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum VersionType {
+pub(in crate::rest) enum VersionType {
     Internal,
     External,
     ExternalOrSame,
@@ -94,6 +91,8 @@ pub(super) struct Metadata {
     pub if_primary_term: Option<i64>,
     pub retry_on_conflict: Option<u32>,
     pub require_alias: bool,
+    pub label: Option<CompactString>,
+    pub pipeline: Option<Arc<str>>,
 }
 
 impl Metadata {
@@ -108,22 +107,14 @@ impl Metadata {
                     "an id must be provided if version type or value are set",
                 ));
             }
-            Some(id) if id.len() > MAX_ID_BYTES => {
-                let length = id.len();
-                return Err(Error::validation(format!(
-                    "id is too long, must be no longer than {MAX_ID_BYTES} bytes but was: {length}"
-                )));
-            }
             _ => {}
-        }
-        if self.routing.as_ref().is_some_and(|routing| routing.len() > MAX_ROUTING_BYTES) {
-            return Err(Error::validation(format!(
-                "routing must be no longer than {MAX_ROUTING_BYTES} bytes"
-            )));
         }
         let routing = self.routing.filter(|routing| !routing.is_empty());
         let require_alias = self.require_alias && verb != Verb::Delete;
-        Ok(BulkItem { index, id: self.id, routing, change, condition, require_alias })
+        let Metadata { id, label, pipeline, .. } = self;
+        let item =
+            BulkItem { index, id, routing, label, change, condition, require_alias, pipeline };
+        item.check().map(|()| item)
     }
 
     fn condition(&self, verb: Verb) -> Result<Condition> {
@@ -177,8 +168,7 @@ impl Metadata {
 }
 
 /// The parameters that every write API takes.
-pub(super) fn write_options(params: &mut Params) -> Result<WriteOptions> {
-    check_pipeline(params.text("pipeline").as_deref())?;
+pub(in crate::rest) fn write_options(params: &mut Params) -> Result<WriteOptions> {
     let refresh = params.convert("refresh", |value| match value {
         "" | "true" => Ok(Refresh::Now),
         "false" => Ok(Refresh::Eventually),
@@ -206,13 +196,4 @@ pub(super) fn write_options(params: &mut Params) -> Result<WriteOptions> {
         wait_for: count.or(consistency).unwrap_or(NeededCopies::AsTheIndexSays),
         timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
     })
-}
-
-pub(super) fn check_pipeline(pipeline: Option<&str>) -> Result<()> {
-    match pipeline {
-        None | Some("_none") => Ok(()),
-        Some(name) => {
-            Err(Error::unsupported(format!("ingest pipelines, such as [pipeline] [{name}]")))
-        }
-    }
 }

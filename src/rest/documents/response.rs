@@ -13,6 +13,8 @@ use crate::shard::{Outcome, Written};
 #[derive(Serialize)]
 pub(super) struct WrittenJson<'a> {
     _index: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    _type: Option<&'a str>,
     _id: &'a str,
     _version: u64,
     result: Outcome,
@@ -52,6 +54,7 @@ impl<'a> WrittenJson<'a> {
             .and_then(|(source, filter)| raw_json(&filter.apply(source).ok()??).ok());
         WrittenJson {
             _index: &item.index,
+            _type: item.label.as_deref(),
             _id: &item.id,
             _version: stamp.version,
             result: *outcome,

@@ -7,6 +7,7 @@ use super::response::{self, WrittenJson};
 use super::update_body;
 use crate::action::documents::{Bulk, CopyCounts};
 use crate::error::Result;
+use crate::mapping::NO_TYPE;
 use crate::rest::search::source_filter;
 use crate::rest::{Call, Reply};
 use crate::search::SourceFilter;
@@ -15,7 +16,9 @@ use crate::shard::{Change, Outcome};
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 pub(super) async fn index(mut call: Call) -> Result<Reply> {
-    let verb = call.params.value("op_type")?.unwrap_or(Verb::Index);
+    // A generated id is new, and a data stream takes nothing else.
+    let usual = if call.path("id").is_some() { Verb::Index } else { Verb::Create };
+    let verb = call.params.value("op_type")?.unwrap_or(usual);
     let (metadata, change) = (metadata(&mut call)?, Change::Index(call.required_body()?));
     write(call, verb, metadata, change, None).await
 }
@@ -43,9 +46,12 @@ pub(super) async fn delete(mut call: Call) -> Result<Reply> {
 
 fn metadata(call: &mut Call) -> Result<Metadata> {
     let id = call.path("id").map(Into::into);
+    let label = call.mapping_type().map(Into::into);
     let params = &mut call.params;
     Ok(Metadata {
         id,
+        label,
+        pipeline: params.text("pipeline").map(Into::into),
         routing: params.value("routing")?,
         version: params.value("version")?,
         version_type: params.value("version_type")?,
@@ -81,5 +87,7 @@ async fn write(
     let query = routing
         .as_deref()
         .map_or(String::new(), |routing| format!("?routing={}", escaped(routing)));
-    Ok(reply.located_at(format!("/{}/_doc/{}{query}", escaped(&item.index), escaped(&item.id))))
+    let [index, label, id] =
+        [&*item.index, item.label.as_deref().unwrap_or(NO_TYPE), &item.id].map(escaped);
+    Ok(reply.located_at(format!("/{index}/{label}/{id}{query}")))
 }

@@ -9,10 +9,19 @@ use super::metadata::{Metadata, Scalar};
 use crate::error::{Error, ErrorKind, Result};
 use crate::json::Object;
 use crate::search::SourceFilter;
-use crate::shard::{Change, Update};
+use crate::shard::{Change, Edit, Update};
 
-const KEYS: [&str; 7] =
-    ["doc", "upsert", "doc_as_upsert", "detect_noop", "_source", "if_seq_no", "if_primary_term"];
+const KEYS: [&str; 9] = [
+    "doc",
+    "script",
+    "upsert",
+    "doc_as_upsert",
+    "scripted_upsert",
+    "detect_noop",
+    "_source",
+    "if_seq_no",
+    "if_primary_term",
+];
 
 /// The change, and the part of the updated document to return. `body` may override `source` and
 /// parts of `metadata`. Documents stay slices of it.
@@ -25,6 +34,7 @@ pub(super) fn parse(
         ErrorKind::Parse.because(format!("[UpdateRequest] failed to parse: {error}"))
     })?;
     let (mut patch, mut upsert, mut doc_as_upsert, mut detect_noop) = (None, None, false, true);
+    let (mut script, mut also_upserts) = (None, false);
     for (key, value) in &entries {
         let object = || match value.get() {
             json if json.starts_with('{') => Ok(body.slice_ref(json.as_bytes())),
@@ -40,28 +50,29 @@ pub(super) fn parse(
             "_source" => source = Some(SourceFilter::from_json(&field::<Value>(key, value)?)?),
             "if_seq_no" => metadata.if_seq_no = Some(field::<Scalar<_>>(key, value)?.0),
             "if_primary_term" => metadata.if_primary_term = Some(field::<Scalar<_>>(key, value)?.0),
-            "scripted_upsert" if value.get() == "false" => {}
-            "script" | "scripted_upsert" => {
-                return Err(Error::unsupported(format!("[{key}] in an update")));
-            }
+            "scripted_upsert" => Scalar(also_upserts) = field(key, value)?,
+            "script" => script = Some(field(key, value)?),
             _ => return Err(unknown_key(key)),
         }
     }
-    let patch = patch.ok_or_else(|| Error::validation("script or doc is missing"))?;
-    if upsert.is_some() && metadata.if_seq_no.is_some() {
+    let edit = match (patch, script) {
+        (Some(patch), None) => {
+            upsert = if doc_as_upsert { Some(patch.clone()) } else { upsert };
+            Edit::Merge { patch, detect_noop }
+        }
+        (None, Some(_)) if doc_as_upsert => {
+            return Err(Error::validation("doc must be specified if doc_as_upsert is enabled"));
+        }
+        (None, Some(script)) => Edit::Script { script, also_upserts },
+        (None, None) => return Err(Error::validation("script or doc is missing")),
+        (Some(_), Some(_)) => return Err(Error::validation("can't provide both script and doc")),
+    };
+    if upsert.is_some() && !doc_as_upsert && metadata.if_seq_no.is_some() {
         return Err(Error::validation("compare and write operations can not be used with upsert"));
     }
     let source = source.filter(SourceFilter::is_enabled);
-    let upsert = if doc_as_upsert { Some(patch.clone()) } else { upsert };
-    Ok((
-        Change::Update(Box::new(Update {
-            patch,
-            upsert,
-            detect_noop,
-            returns_source: source.is_some(),
-        })),
-        source,
-    ))
+    let update = Update { edit, upsert, upsert_failure: None, returns_source: source.is_some() };
+    Ok((Change::Update(Box::new(update)), source))
 }
 
 fn field<'a, T: Deserialize<'a>>(key: &str, value: &'a RawValue) -> Result<T> {

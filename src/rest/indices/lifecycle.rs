@@ -1,45 +1,20 @@
-//! `PUT`, `GET`, `HEAD` and `DELETE /{index}`, and its `_open` and `_close`.
+//! `PUT`, `GET`, `HEAD` and `DELETE /{index}`, and its `_open`, `_close` and `_block`.
 
-use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::settings::SettingsView;
-use super::{
-    DEFAULT_TIMEOUT, acknowledged, change_timeouts, expression, ignore_where_to_read,
-    master_timeout, parse_timeout,
-};
+use super::{acknowledged, change_timeouts, expression, ignore_where_to_read, waiting};
 use crate::action::documents::NeededCopies;
-use crate::action::indices::{CreateIndex, DeleteIndices, GetIndices, OpenOrClose};
-use crate::cluster::{AddIndex, ExpressionOptions, resolve_date_math};
+use crate::action::indices::{CreateIndex, DeleteIndices, GetIndices, OpenOrClose, SetBlock};
+use crate::cluster::{AddIndex, ExpressionOptions, NewName};
 use crate::error::{Error, ErrorKind, Result};
-use crate::mapping::MappingUpdate;
 use crate::rest::{Call, Reply};
-use crate::settings::IndexSettings;
-
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an object with [settings] and [mappings]")]
-struct CreateBody {
-    settings: Option<Value>,
-    mappings: Option<Value>,
-    aliases: Option<Map<String, Value>>,
-}
 
 pub(super) async fn create(mut call: Call) -> Result<Reply> {
-    let body: CreateBody = call.json()?.unwrap_or_default();
-    if body.aliases.is_some_and(|aliases| !aliases.is_empty()) {
-        return Err(Error::unsupported("[aliases]"));
-    }
-    let name = resolve_date_math(call.required_path("index"))?.into_owned();
-    let action = CreateIndex {
-        index: AddIndex {
-            name: name.clone(),
-            settings: body.settings.map(IndexSettings::from_json).transpose()?.unwrap_or_default(),
-            mapping: body.mappings.map(MappingUpdate::from_json).transpose()?,
-        },
-        wait_for: call.params.value("wait_for_active_shards")?,
-        timeout: call.params.convert("timeout", parse_timeout)?.unwrap_or(DEFAULT_TIMEOUT),
-        master_timeout: master_timeout(&mut call.params)?,
-    };
+    let blueprint = call.json::<Map<String, Value>>()?.unwrap_or_default().try_into()?;
+    let index = AddIndex { name: NewName::new(call.required_path("index"))?, blueprint };
+    let name = index.name.resolved.clone();
+    let action = CreateIndex { index, waiting: waiting(&mut call.params)? };
     let created = call.run(action).await?;
     Ok(Reply::json(&json!({
         "acknowledged": created.acknowledged,
@@ -55,9 +30,11 @@ pub(super) async fn get(mut call: Call) -> Result<Reply> {
     let mut answer = Map::new();
     for index in call.run(GetIndices { indices }).await? {
         let mut sections = Map::new();
-        sections.insert("aliases".to_owned(), json!({}));
+        sections.insert("aliases".to_owned(), json!(index.aliases));
         sections.insert("mappings".to_owned(), index.mapping.to_json());
         sections.extend(view.sections(&index));
+        sections
+            .extend(index.backing.iter().map(|it| ("data_stream".to_owned(), json!(it.stream))));
         answer.insert(index.name.to_string(), sections.into());
     }
     Ok(Reply::json(&answer))
@@ -76,7 +53,8 @@ pub(super) async fn exists(mut call: Call) -> Result<Reply> {
 }
 
 pub(super) async fn delete(mut call: Call) -> Result<Reply> {
-    let indices = expression(&mut call, ExpressionOptions::with_closed())?;
+    let defaults = ExpressionOptions { only_indices: true, ..ExpressionOptions::with_closed() };
+    let indices = expression(&mut call, defaults)?;
     let timeouts = change_timeouts(&mut call.params)?;
     call.run(DeleteIndices { indices, timeouts }).await.map(acknowledged)
 }
@@ -97,6 +75,25 @@ pub(super) async fn close(mut call: Call) -> Result<Reply> {
     Ok(Reply::json(&json!({
         "acknowledged": closed.acknowledged,
         "shards_acknowledged": closed.shards_active && !closed.indices.is_empty(),
+        "indices": indices.collect::<Value>(),
+    })))
+}
+
+pub(super) async fn set_block(mut call: Call, is_on: bool) -> Result<Reply> {
+    let block = call.required_path("block").to_owned();
+    if !matches!(block.as_str(), "metadata" | "read" | "read_only" | "write") {
+        let reason =
+            format!("a block is [metadata], [read], [read_only] or [write], not [{block}]");
+        return Err(Error::illegal_argument(reason));
+    }
+    let indices = expression(&mut call, ExpressionOptions::default())?;
+    let timeouts = change_timeouts(&mut call.params)?;
+    let (indices, is_done) = call.run(SetBlock { indices, block, is_on, timeouts }).await?;
+    let state = if is_on { "blocked" } else { "unblocked" };
+    let indices = indices.iter().map(|index| json!({"name": index.name, state: true}));
+    Ok(Reply::json(&json!({
+        "acknowledged": is_done,
+        "shards_acknowledged": is_done,
         "indices": indices.collect::<Value>(),
     })))
 }

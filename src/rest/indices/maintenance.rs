@@ -64,7 +64,7 @@ fn reply(counts: &ShardCounts) -> Reply {
     Reply::json(&json!({"_shards": shards_json(counts)}))
 }
 
-pub(super) fn shards_json(counts: &ShardCounts) -> Value {
+pub(in crate::rest) fn shards_json(counts: &ShardCounts) -> Value {
     let mut shards = json!({
         "total": counts.total,
         "successful": counts.successful,

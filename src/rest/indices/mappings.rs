@@ -1,4 +1,4 @@
-//! `GET` and `PUT /{index}/_mapping`.
+//! `GET` and `PUT /{index}/_mapping`, and its single fields.
 
 use serde_json::{Map, Value, json};
 
@@ -16,6 +16,23 @@ pub(super) async fn get(mut call: Call) -> Result<Reply> {
         .iter()
         .map(|index| (index.name.to_string(), json!({"mappings": index.mapping.to_json()})))
         .collect();
+    Ok(Reply::json(&answer))
+}
+
+pub(super) async fn get_fields(mut call: Call) -> Result<Reply> {
+    let with_defaults = call.params.flag("include_defaults")?.unwrap_or(false);
+    let patterns = call.path_list("fields").unwrap_or_default();
+    let indices = expression_to_read(&mut call)?;
+    let mut answer = Map::new();
+    for index in call.run(GetIndices { indices }).await? {
+        let found = patterns.iter().flat_map(|pattern| index.mapping.fields_matching(pattern));
+        let fields = found.filter_map(|(name, _)| {
+            let own_name = name.rsplit('.').next()?;
+            let field = index.mapping.field_json(name, with_defaults)?;
+            Some((name, json!({"full_name": name, "mapping": {own_name: field}})))
+        });
+        answer.insert(index.name.to_string(), json!({"mappings": fields.collect::<Value>()}));
+    }
     Ok(Reply::json(&answer))
 }
 

@@ -1,23 +1,29 @@
 //! The APIs for whole indices, and the parameters that select indices in any API.
 
+mod aliases;
+mod data_streams;
 mod lifecycle;
 mod maintenance;
 mod mappings;
+mod resolve;
+mod rollover;
 mod settings;
-mod stats;
 
 use std::time::Duration;
 
 use serde_json::json;
 
+pub(super) use self::aliases::Selection as AliasSelection;
+pub(super) use self::data_streams::stream_patterns;
+pub(super) use self::maintenance::shards_json;
 pub(super) use self::settings::{SettingsView, settings_json};
 use super::{Call, Params, Reply, Routes};
-use crate::action::indices::ChangeTimeouts;
+use crate::action::indices::{ChangeTimeouts, Waiting};
 use crate::cluster::{ExpressionOptions, IndexExpression};
 use crate::error::{Error, Result};
 use crate::settings::units;
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Stands in for a time-out of -1.
 const A_YEAR: Duration = Duration::from_secs(365 * 86_400);
 
@@ -34,6 +40,13 @@ pub(super) fn add_routes(routes: &mut Routes) {
     routes.add(&["GET"], &mapping, mappings::get);
     routes.add(&["PUT", "POST"], &mapping, mappings::put);
 
+    let typed = ["/{index}/_doc/_mapping", "/{index}/{type}/_mapping", "/{index}/_mapping/{type}"];
+    routes.add(&["GET", "PUT", "POST"], &typed, |_| async {
+        Err(Error::illegal_argument(
+            "an index has one mapping for all types: use [/{index}/_mapping]",
+        ))
+    });
+
     let settings = ["/_settings", "/{index}/_settings"];
     routes.add(&["GET"], &["/_settings/{name}", "/{index}/_settings/{name}"], settings::get);
     routes.add(&["GET"], &settings, settings::get);
@@ -44,8 +57,14 @@ pub(super) fn add_routes(routes: &mut Routes) {
     routes.add(&["POST"], &["/_forcemerge", "/{index}/_forcemerge"], maintenance::force_merge);
     routes.add(&["POST"], &["/_cache/clear", "/{index}/_cache/clear"], maintenance::clear_caches);
 
-    let stats = ["/_stats", "/_stats/{metric}", "/{index}/_stats", "/{index}/_stats/{metric}"];
-    routes.add(&["GET"], &stats, stats::get);
+    let fields = ["/_mapping/field/{fields}", "/{index}/_mapping/field/{fields}"];
+    routes.add(&["GET"], &fields, mappings::get_fields);
+    routes.add(&["PUT"], &["/{index}/_block/{block}"], |call| lifecycle::set_block(call, true));
+    routes.add(&["DELETE"], &["/{index}/_block/{block}"], |call| lifecycle::set_block(call, false));
+    routes.add(&["POST"], &["/{index}/_rollover", "/{index}/_rollover/{name}"], rollover::post);
+    routes.add(&["GET"], &["/_resolve/index/{name}"], resolve::get);
+    aliases::add_routes(routes);
+    data_streams::add_routes(routes);
 }
 
 /// The indices in the path's `{index}`, or all of them if the route has no such segment.
@@ -102,7 +121,7 @@ fn expression_to_read(call: &mut Call) -> Result<IndexExpression> {
     expression(call, ExpressionOptions::with_closed())
 }
 
-fn ignore_where_to_read(params: &mut Params) -> Result<()> {
+pub(super) fn ignore_where_to_read(params: &mut Params) -> Result<()> {
     // A node shows a change before it acknowledges it, so the master need not be asked.
     params.flag("local")?;
     master_timeout(params).map(drop)
@@ -131,10 +150,18 @@ pub(super) fn change_timeouts(params: &mut Params) -> Result<ChangeTimeouts> {
     Ok(ChangeTimeouts { master: master_timeout(params)?, acknowledgement })
 }
 
+fn waiting(params: &mut Params) -> Result<Waiting> {
+    Ok(Waiting {
+        wait_for: params.value("wait_for_active_shards")?,
+        timeout: params.convert("timeout", parse_timeout)?.unwrap_or(DEFAULT_TIMEOUT),
+        master_timeout: master_timeout(params)?,
+    })
+}
+
 pub(super) fn parse_timeout(text: &str) -> Result<Duration> {
     if text == "-1" { Ok(A_YEAR) } else { units::parse_duration(text) }
 }
 
-fn acknowledged(by_all: bool) -> Reply {
+pub(super) fn acknowledged(by_all: bool) -> Reply {
     Reply::json(&json!({"acknowledged": by_all}))
 }

@@ -71,7 +71,7 @@ impl SettingsView {
         let mut settings = index.settings.given().clone();
         let mut show = |name: &str, text: String| settings.insert(format!("index.{name}"), text);
         show("creation_date", index.created_millis.to_string());
-        show("provided_name", index.name.to_string());
+        show("provided_name", index.provided_name.to_string());
         show("uuid", index.uuid.to_string());
         show("version.created", VERSION_CREATED.0.to_owned());
         if self.human {

@@ -32,6 +32,9 @@ pub(super) fn write_hit_members(json: &mut Writer, hit: &Hit, style: Style) {
         json.raw(r#","_node":"#).value(node).raw(",");
     }
     json.raw(r#""_index":"#).value(index);
+    if let Some(label) = extras.and_then(|extras| extras.label.as_ref()) {
+        json.raw(r#","_type":"#).value(label);
+    }
     if let Some(id) = &document.id {
         json.raw(r#","_id":"#).value(id);
     }

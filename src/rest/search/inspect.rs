@@ -104,11 +104,18 @@ pub(super) async fn search_shards(mut call: Call) -> Result<Reply> {
     call.params.flag("local")?;
     master_timeout(&mut call.params)?;
     let targets = targets(&index_list(&call), &mut call.params)?;
+    let expression = targets.indices.clone();
     let (state, listed) = call.run(ListShards(targets)).await?;
 
     let (mut nodes, mut indices, mut shards) = (BTreeMap::new(), Map::new(), Vec::new());
+    for reached in expression.reach(&state)? {
+        let aliases = reached.names.iter().filter(|it| reached.index.aliases.contains_key(**it));
+        let aliases = Some(json!(aliases.collect::<Vec<_>>())).filter(|list| *list != json!([]));
+        let parts = [("aliases", aliases), ("filter", reached.filter())];
+        let parts = parts.into_iter().filter_map(|(key, part)| Some((key, part?)));
+        indices.insert(reached.index.name.to_string(), parts.collect());
+    }
     for shard in &listed {
-        indices.insert(shard.index.to_string(), json!({}));
         let copy = |(node, is_primary): &(_, bool)| {
             nodes.extend(state.nodes.get(node).map(|info| {
                 let described = json!({

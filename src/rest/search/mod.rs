@@ -12,7 +12,9 @@ mod suggest;
 
 use serde_json::{Map, Value};
 
+pub(super) use self::request::{add_url_query, shard_search};
 use self::response::Style;
+pub(super) use self::response::failure_json;
 pub(super) use self::source::source_filter;
 use super::{Call, Params, Reply, Routes};
 use crate::action::search::{Search, SearchOutcome, Targets, Tuning};
@@ -24,8 +26,16 @@ const INLINE_REPLY_HITS: usize = 1000;
 
 pub(super) fn add_routes(routes: &mut Routes) {
     let read = &["GET", "POST"];
-    routes.add(read, &["/_search", "/{index}/_search"], search);
-    routes.add(read, &["/_count", "/{index}/_count"], count);
+    routes.add(
+        read,
+        &["/_search", "/{index}/_search", "/{index}/_doc/_search", "/{index}/{type}/_search"],
+        search,
+    );
+    routes.add(
+        read,
+        &["/_count", "/{index}/_count", "/{index}/_doc/_count", "/{index}/{type}/_count"],
+        count,
+    );
     routes.add(read, &["/_msearch", "/{index}/_msearch"], multi::search);
 
     let scroll = ["/_search/scroll", "/_search/scroll/{scroll_id}"];
@@ -45,7 +55,8 @@ pub(super) fn add_routes(routes: &mut Routes) {
 async fn search(mut call: Call) -> Result<Reply> {
     let style = Style::take(&mut call.params)?;
     let (indices, body) = (index_list(&call), call.json()?.unwrap_or_default());
-    let action = request::search(&indices, body, &mut call.params, style)?;
+    let mut action = request::search(&indices, body, &mut call.params, style)?;
+    action.targets.types = types(&call);
     let outcome = call.run(action).await?;
     reply(&call, outcome, style).await
 }
@@ -64,7 +75,7 @@ async fn count(mut call: Call) -> Result<Reply> {
     body.insert("size".to_owned(), 0.into());
     request::copy_params(&mut call.params, &["min_score", "terminate_after"], &mut body);
     let action = Search {
-        targets: targets(&index_list(&call), &mut call.params)?,
+        targets: targets_in_path(&mut call)?,
         search: request::shard_search(body)?,
         keep_alive: None,
         tuning: Tuning::default(),
@@ -89,7 +100,15 @@ fn index_list(call: &Call) -> String {
     call.path("index").unwrap_or_default().to_owned()
 }
 
-fn targets(indices: &str, params: &mut Params) -> Result<Targets> {
+fn types(call: &Call) -> Vec<String> {
+    call.mapping_type().into_iter().flat_map(|list| list.split(',')).map(str::to_owned).collect()
+}
+
+pub(super) fn targets_in_path(call: &mut Call) -> Result<Targets> {
+    Ok(Targets { types: types(call), ..targets(&index_list(call), &mut call.params)? })
+}
+
+pub(super) fn targets(indices: &str, params: &mut Params) -> Result<Targets> {
     let indices = super::indices::expression_in(indices, params, ExpressionOptions::default())?;
     Ok(Targets {
         routing: params.list("routing").unwrap_or_default(),

@@ -14,8 +14,8 @@ use crate::search::{Request, ShardSearch, Sort};
 
 const DEFAULT_COUNT_LIMIT: u64 = 10_000;
 
-/// There is one cluster, and it keeps no statistics by group or by phase.
-const IGNORED_PARAMETERS: [&str; 3] = ["ccs_minimize_roundtrips", "phase_took", "stats"];
+/// There is one cluster, and it keeps no statistics by phase.
+const IGNORED_PARAMETERS: [&str; 2] = ["ccs_minimize_roundtrips", "phase_took"];
 
 type Body = Map<String, Value>;
 
@@ -51,12 +51,12 @@ pub(super) fn search(
     Ok(Search { targets, search, keep_alive, tuning: tuning(params)? })
 }
 
-pub(super) fn shard_search(body: Body) -> Result<ShardSearch> {
+pub(in crate::rest) fn shard_search(body: Body) -> Result<ShardSearch> {
     Ok(ShardSearch::new(Request::parse(body)?, clock::now_millis()))
 }
 
 /// The body takes its numbers and flags as text too.
-pub(super) fn copy_params(params: &mut Params, names: &[&str], json: &mut Body) {
+pub(in crate::rest) fn copy_params(params: &mut Params, names: &[&str], json: &mut Body) {
     for &name in names {
         if let Some(text) = params.text(name) {
             json.insert(name.to_owned(), if text.is_empty() { true.into() } else { text.into() });
@@ -64,7 +64,7 @@ pub(super) fn copy_params(params: &mut Params, names: &[&str], json: &mut Body) 
     }
 }
 
-pub(super) fn add_url_query(params: &mut Params, body: &mut Body) {
+pub(in crate::rest) fn add_url_query(params: &mut Params, body: &mut Body) {
     let Some(text) = params.text("q") else { return };
     let mut options = Map::from_iter([("query".to_owned(), text.into())]);
     options.extend(params.text("df").map(|field| ("default_field".to_owned(), field.into())));
@@ -99,6 +99,7 @@ fn add_url_options(params: &mut Params, body: &mut Body) -> Result<()> {
     copy_params(params, &plain, body);
     add_url_query(params, body);
     add_url_fields(params, body);
+    body.extend(params.list("stats").map(|groups| ("stats".to_owned(), groups.into())));
     for name in params.list("docvalue_fields").unwrap_or_default() {
         append(body, "docvalue_fields", name.into());
     }

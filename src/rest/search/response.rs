@@ -123,13 +123,13 @@ pub(super) fn count(response: &SearchResponse) -> Reply {
     Reply::json(&answer)
 }
 
-pub(super) fn failure(failure: &SearchFailure) -> Reply {
+pub(in crate::rest) fn failure(failure: &SearchFailure) -> Reply {
     let (status, body) = failure_json(failure);
     Reply::failure(status, &body)
 }
 
 /// The status is that of the failures. A server's error outranks a client's.
-pub(super) fn failure_json(
+pub(in crate::rest) fn failure_json(
     SearchFailure { phase, is_partial, failures }: &SearchFailure,
 ) -> (u16, Value) {
     let status = failures.iter().map(|failure| failure.error.status()).max().unwrap_or(503);

@@ -49,22 +49,31 @@ fn unit_named(name: &str) -> Option<Unit> {
 pub(super) fn call(machine: &mut Machine, class: &str, name: &str, arguments: &[Value]) -> Found {
     let instant = |millis| or_illegal(Timestamp::from_millisecond(millis)).map(Special::Instant);
     let special = match (class, name, arguments) {
-        ("System", "currentTimeMillis", []) => return Ok(Some(Value::Long(machine.inputs.now_millis))),
+        ("System", "currentTimeMillis", []) => {
+            return Ok(Some(Value::Long(machine.inputs.now_millis)));
+        }
         ("Date", "new", []) => instant(machine.inputs.now_millis)?,
-        ("Date", "new", [millis]) | ("Instant", "ofEpochMilli", [millis]) => instant(millis.long()?)?,
+        ("Date", "new", [millis]) | ("Instant", "ofEpochMilli", [millis]) => {
+            instant(millis.long()?)?
+        }
         ("Instant", "ofEpochSecond", [seconds]) => instant(seconds.long()?.saturating_mul(1000))?,
         ("Instant", "parse", [text]) => Special::Instant(or_illegal(text.text()?.parse())?),
         ("ZonedDateTime", "parse", [text]) => Special::Date(parse_zoned(text.text()?)?),
         ("ZonedDateTime", "parse", [text, format]) => {
             let Some(Special::Format(format)) = format.special() else { return Ok(None) };
             let nanos = or_illegal(format.read_nanos(text.text()?, &TimeZone::UTC))?;
-            return Ok(Some(Value::date(nanos)));
+            let zone = format.zone_in(text.text()?).unwrap_or(TimeZone::UTC);
+            in_zone(&Value::date(nanos), &Special::Zone(zone).into())?
         }
         ("ZonedDateTime", "ofInstant", [moment, zone]) => in_zone(moment, zone)?,
         ("ZoneId" | "ZoneOffset", "of", [name]) => {
             Special::Zone(or_illegal(parse_time_zone(name.text()?))?)
         }
-        ("DateTimeFormatter", "ofPattern", [pattern]) => {
+        ("ZoneId", "systemDefault", []) => Special::Zone(TimeZone::UTC),
+        ("Duration", "between", [start, end]) => {
+            Special::Duration(zoned(start)?.duration_until(&zoned(end)?))
+        }
+        ("DateTimeFormatter", "ofPattern", [pattern]) | ("SimpleDateFormat", "new", [pattern]) => {
             machine.heap.spend_steps(100)?;
             Special::Format(or_illegal(DateFormat::new(pattern.text()?))?)
         }
@@ -74,14 +83,17 @@ pub(super) fn call(machine: &mut Machine, class: &str, name: &str, arguments: &[
 }
 
 fn parse_zoned(text: &str) -> Outcome<Zoned> {
-    let (moment, pieces): (Timestamp, _) = (or_illegal(text.parse())?, or_illegal(Pieces::parse(text))?);
+    let (moment, pieces): (Timestamp, _) =
+        (or_illegal(text.parse())?, or_illegal(Pieces::parse(text))?);
     let fixed = || pieces.to_numeric_offset().map_or(TimeZone::UTC, TimeZone::fixed);
     Ok(moment.to_zoned(or_illegal(pieces.to_time_zone())?.unwrap_or_else(fixed)))
 }
 
 fn in_zone(moment: &Value, zone: &Value) -> Outcome<Special> {
     match (moment.moment(), zone.special()) {
-        (Some(moment), Some(Special::Zone(zone))) => Ok(Special::Date(moment.to_zoned(zone.clone()))),
+        (Some(moment), Some(Special::Zone(zone))) => {
+            Ok(Special::Date(moment.to_zoned(zone.clone())))
+        }
         _ => illegal("a date and a time zone are needed"),
     }
 }
@@ -99,8 +111,22 @@ pub(super) fn method(it: &Value, special: &Special, name: &str, arguments: &[Val
     Ok(Some(match (special, name, arguments) {
         (Special::Named(_, number), "getValue", []) => Value::Int(*number),
         (Special::Named(text, _), "name", []) => (*text).into(),
-        (Special::Unit(unit), "between", [start, end]) => between(*unit, &zoned(start)?, &zoned(end)?)?,
+        (Special::Unit(unit), "between", [start, end]) => {
+            between(*unit, &zoned(start)?, &zoned(end)?)?
+        }
         (Special::Format(format), "format", [date]) => print(format, &zoned(date)?),
+        (Special::Format(format), "parse", [text]) => {
+            let nanos = or_illegal(format.read_nanos(text.text()?, &TimeZone::UTC))?;
+            Special::Instant(or_illegal(Timestamp::from_nanosecond(nanos))?).into()
+        }
+        (Special::Duration(duration), _, []) => Value::Long(match name {
+            "toMillis" => duration.as_millis() as i64,
+            "toSeconds" | "getSeconds" => duration.as_secs(),
+            "toMinutes" => duration.as_mins(),
+            "toHours" => duration.as_hours(),
+            "toDays" => duration.as_hours() / 24,
+            _ => return Ok(None),
+        }),
         (Special::Date(_) | Special::Instant(_), _, []) => return Ok(getter(&zoned(it)?, name)),
         (Special::Date(_) | Special::Instant(_), ..) => return derived(it, name, arguments),
         _ => return Ok(None),
@@ -144,7 +170,9 @@ fn derived(it: &Value, name: &str, arguments: &[Value]) -> Found {
         ("isAfter" | "after", [other], _) => return Ok(Some((date > zoned(other)?).into())),
         ("isBefore" | "before", [other], _) => return Ok(Some((date < zoned(other)?).into())),
         ("isEqual", [other], _) => return Ok(Some((date == zoned(other)?).into())),
-        ("atZone" | "withZoneSameInstant", [zone], _) => return Ok(Some(in_zone(it, zone)?.into())),
+        ("atZone" | "withZoneSameInstant", [zone], _) => {
+            return Ok(Some(in_zone(it, zone)?.into()));
+        }
         ("format", [_], Some(Special::Format(format))) => return Ok(Some(print(format, &date))),
         ("until", [end, _], Some(Special::Unit(unit))) => {
             return between(*unit, &date, &zoned(end)?).map(Some);
@@ -156,7 +184,8 @@ fn derived(it: &Value, name: &str, arguments: &[Value]) -> Found {
             shifted(&date, *unit, amount.long()?, name == "plus")
         }
         (_, [amount], _) => {
-            let unit = name.strip_prefix("plus").or(name.strip_prefix("minus")).and_then(unit_named);
+            let unit =
+                name.strip_prefix("plus").or(name.strip_prefix("minus")).and_then(unit_named);
             let Some(unit) = unit else { return Ok(None) };
             shifted(&date, unit, amount.long()?, name.starts_with("plus"))
         }

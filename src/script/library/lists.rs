@@ -21,7 +21,9 @@ pub(super) fn call(machine: &mut Machine, class: &str, name: &str, arguments: &[
             heap.new_list(items)?
         }
         ("Collections", "singletonList", [item]) => heap.new_list(vec![item.clone()])?,
-        ("Collections" | "Arrays", "sort", [list]) => machine.method(list, "sort", &[Value::Null])?,
+        ("Collections" | "Arrays", "sort", [list]) => {
+            machine.method(list, "sort", &[Value::Null])?
+        }
         ("Collections", "sort", [list, order]) => {
             machine.method(list, "sort", std::slice::from_ref(order))?
         }
@@ -39,7 +41,9 @@ pub(super) fn call(machine: &mut Machine, class: &str, name: &str, arguments: &[
         ("Collectors", "toList", []) => collector(Collector::List),
         ("Collectors", "toSet", []) => collector(Collector::Set),
         ("Collectors", "joining", []) => collector(Collector::Joined("".into())),
-        ("Collectors", "joining", [Value::Text(glue)]) => collector(Collector::Joined(glue.clone())),
+        ("Collectors", "joining", [Value::Text(glue)]) => {
+            collector(Collector::Joined(glue.clone()))
+        }
         _ => return Ok(None),
     }))
 }
@@ -64,6 +68,9 @@ pub(super) fn method(machine: &mut Machine, it: &Value, name: &str, arguments: &
         (_, "iterator", []) => {
             let is_fixed = matches!(it, Value::View(_));
             machine.heap.new_object(Object::Iterator { list, next: 0, is_fixed })?
+        }
+        (Value::View(_), "removeIf" | "removeAll" | "retainAll", [argument]) => {
+            return maps::remove_through(machine, list, name, argument);
         }
         (Value::View(_), ..) => return of_collection(machine, it, name, arguments),
         _ => match change(machine, list, name, arguments)? {
@@ -128,11 +135,25 @@ pub(super) fn remaining(
     name: &str,
     argument: &Value,
 ) -> Outcome<Vec<Value>> {
-    let others = if name == "removeIf" { Vec::new() } else { machine.heap.items(argument)? };
-    filtered(machine, items, &|machine, item| match name {
+    let others = others(machine, name, argument)?;
+    filtered(machine, items, &|machine, item| stays(machine, item, name, argument, &others))
+}
+
+pub(super) fn others(machine: &mut Machine, name: &str, argument: &Value) -> Outcome<Vec<Value>> {
+    if name == "removeIf" { Ok(Vec::new()) } else { machine.heap.items(argument) }
+}
+
+pub(super) fn stays(
+    machine: &mut Machine,
+    item: &Value,
+    name: &str,
+    argument: &Value,
+    others: &[Value],
+) -> Outcome<bool> {
+    match name {
         "removeIf" => Ok(!passes(machine, argument, item)?),
-        _ => Ok(position(machine, &others, item)?.is_some() == (name == "retainAll")),
-    })
+        _ => Ok(position(machine, others, item)?.is_some() == (name == "retainAll")),
+    }
 }
 
 /// What a list and a set have in common, and all of a stream.
@@ -160,7 +181,9 @@ pub(super) fn of_collection(
         ("stream" | "toArray" | "toList" | "asList" | "boxed" | "clone", []) => items,
         ("subList", [start, end]) => {
             let end = place(end, length + 1)?;
-            items[place(start, end + 1)?..end].to_vec()
+            // A copy, so a change to it must fail rather than be lost.
+            let part = items[place(start, end + 1)?..end].to_vec();
+            return machine.heap.hold_list(part).map(|list| Some(Value::View(list)));
         }
         ("limit", [most]) => items.into_iter().take(most.long()?.max(0) as usize).collect(),
         ("skip", [many]) => items.into_iter().skip(many.long()?.max(0) as usize).collect(),
@@ -196,8 +219,23 @@ fn summarise(
         ("sum", []) => {
             items.iter().try_fold(Value::Int(0), |sum, item| Operator::Add.calculate(&sum, item))?
         }
+        ("average", []) => {
+            let sum = items.iter().try_fold(0.0, |sum, item| item.double().map(|it| sum + it))?;
+            optional(machine, (!items.is_empty()).then(|| Value::Double(sum / items.len() as f64)))?
+        }
+        ("findFirst" | "findAny", []) => optional(machine, items.into_iter().next())?,
+        ("min" | "max", [] | [_]) => {
+            let mut items =
+                sorted(machine, items, arguments.first().unwrap_or(&Value::Null))?.into_iter();
+            optional(machine, if name == "max" { items.next_back() } else { items.next() })?
+        }
+        ("reduce", [start, function]) => items
+            .into_iter()
+            .try_fold(start.clone(), |sum, item| machine.invoke(function, &[sum, item]))?,
         ("join", [glue]) => text::join(machine.heap, glue.text()?, it)?,
-        ("forEach" | "each", [function]) => mapped(machine, items, function).map(|_| Value::Null)?,
+        ("forEach" | "each", [function]) => {
+            mapped(machine, items, function).map(|_| Value::Null)?
+        }
         ("anyMatch" | "any" | "noneMatch" | "allMatch" | "every" | "find", [test]) => {
             let sought = !matches!(name, "allMatch" | "every");
             let mut found = None;
@@ -216,9 +254,27 @@ fn summarise(
         ("collect", [collector]) => match collector.special() {
             Some(Special::Collector(Collector::List)) => machine.heap.new_list(items)?,
             Some(Special::Collector(Collector::Set)) => maps::new_set(machine.heap, &items)?,
-            Some(Special::Collector(Collector::Joined(glue))) => text::join(machine.heap, glue, it)?,
+            Some(Special::Collector(Collector::Joined(glue))) => {
+                text::join(machine.heap, glue, it)?
+            }
             _ => return Ok(None),
         },
+        _ => return Ok(None),
+    }))
+}
+
+fn optional(machine: &mut Machine, content: Option<Value>) -> Outcome<Value> {
+    machine.heap.new_object(Object::Optional(content))
+}
+
+pub(super) fn optional_method(content: Option<Value>, name: &str, arguments: &[Value]) -> Found {
+    Ok(Some(match (name, arguments) {
+        ("isPresent", []) => content.is_some().into(),
+        ("isEmpty", []) => content.is_none().into(),
+        ("orElse", [fallback]) => content.unwrap_or_else(|| fallback.clone()),
+        ("get" | "getAsInt" | "getAsLong" | "getAsDouble", []) => {
+            content.map_or_else(|| throw("NoSuchElementException", "No value present"), Ok)?
+        }
         _ => return Ok(None),
     }))
 }
@@ -230,7 +286,9 @@ pub(super) fn iterator_method(
     arguments: &[Value],
 ) -> Found {
     let heap = &mut *machine.heap;
-    let &mut Object::Iterator { list, next, is_fixed } = heap.object(iterator) else { return Ok(None) };
+    let &mut Object::Iterator { list, next, is_fixed } = heap.object(iterator) else {
+        return Ok(None);
+    };
     let length = heap.list(list).len();
     let (result, next) = match (name, arguments) {
         ("hasNext", []) => ((next < length).into(), next),
@@ -291,7 +349,8 @@ fn sorted(machine: &mut Machine, items: Vec<Value>, order: &Value) -> Outcome<Ve
                 Value::Null => machine.heap.order(&pair[0], &pair[1])?,
                 function => machine.invoke(function, &pair)?.double()?.total_cmp(&0.0),
             };
-            (low, high) = if ordering == Ordering::Less { (low, middle) } else { (middle + 1, high) };
+            (low, high) =
+                if ordering == Ordering::Less { (low, middle) } else { (middle + 1, high) };
         }
         machine.heap.spend_steps(8 + (sorted.len() - low) / 64)?;
         sorted.insert(low, item);

@@ -1,5 +1,7 @@
 //! Maps and sets, which keep the order of arrival, and `doc`.
 
+use rustc_hash::FxHashSet;
+
 use super::{Found, count, lists};
 use crate::script::fault::Outcome;
 use crate::script::heap::{Heap, Key, Members};
@@ -15,6 +17,7 @@ pub(super) fn call(machine: &mut Machine, class: &str, name: &str, arguments: &[
         ("HashMap" | "LinkedHashMap", "new", [Value::Map(other)]) => {
             heap.new_map(heap.map(*other).clone())?
         }
+        ("Collections", "singleton", [_]) => new_set(heap, arguments)?,
         ("HashSet" | "LinkedHashSet", "new", []) => new_set(heap, &[])?,
         ("HashSet" | "LinkedHashSet", "new", [items]) => {
             let items = heap.items(items)?;
@@ -77,15 +80,45 @@ fn of_set(machine: &mut Machine, set: Handle, name: &str, arguments: &[Value]) -
         }
         ("remove", [item]) => heap.remove(set, &Key::of(item)?)?.is_some().into(),
         ("removeIf" | "removeAll" | "retainAll", [argument]) => {
-            let items = heap.items(&it)?;
-            let before = items.len();
-            let kept = lists::remaining(machine, items, name, argument)?;
-            let kept = kept.iter().map(|item| Ok((Key::of(item)?, Value::Null)));
-            *machine.heap.map_mut(set, 0)? = kept.collect::<Outcome<_>>()?;
-            (machine.heap.map(set).len() < before).into()
+            let keys = heap.items(&it)?;
+            remove_entries(machine, set, keys, name, argument)?
         }
         _ => return lists::of_collection(machine, &it, name, arguments),
     }))
+}
+
+/// `removeIf`, `removeAll` or `retainAll`, where each of `items` stands for one entry, in order.
+fn remove_entries(
+    machine: &mut Machine,
+    map: Handle,
+    items: Vec<Value>,
+    name: &str,
+    argument: &Value,
+) -> Outcome<Value> {
+    let keys = Vec::from_iter(machine.heap.map(map).keys().cloned());
+    let others = lists::others(machine, name, argument)?;
+    let mut doomed = FxHashSet::default();
+    for (key, item) in keys.into_iter().zip(&items) {
+        machine.heap.spend_steps(key.steps())?;
+        if !lists::stays(machine, item, name, argument, &others)? {
+            doomed.insert(key);
+        }
+    }
+    machine.heap.map_mut(map, 0)?.retain(|key, _| !doomed.contains(key));
+    Ok((!doomed.is_empty()).into())
+}
+
+/// Removes from the map that `view` came from, if it is a map's `values` or `entrySet`.
+pub(super) fn remove_through(
+    machine: &mut Machine,
+    view: Handle,
+    name: &str,
+    argument: &Value,
+) -> Found {
+    let Some(&(map, part)) = machine.map_views.get(&view) else { return Ok(None) };
+    let Some(now) = of_entries(machine, map, part, &[])? else { return Ok(None) };
+    let items = machine.heap.items(&now)?;
+    remove_entries(machine, map, items, name, argument).map(Some)
 }
 
 fn of_map(machine: &mut Machine, map: Handle, name: &str, arguments: &[Value]) -> Found {
@@ -110,7 +143,8 @@ fn of_map(machine: &mut Machine, map: Handle, name: &str, arguments: &[Value]) -
     }))
 }
 
-/// `values` and `entrySet` give copies that can't be changed, so that no change is lost unnoticed.
+/// `values` and `entrySet` give copies that take no change but [`remove_through`], so that none is
+/// lost unnoticed.
 fn of_entries(machine: &mut Machine, map: Handle, name: &str, arguments: &[Value]) -> Found {
     let heap = &mut *machine.heap;
     heap.spend_steps(heap.map(map).len())?;
@@ -119,7 +153,8 @@ fn of_entries(machine: &mut Machine, map: Handle, name: &str, arguments: &[Value
     let items: Vec<_> = match (name, arguments) {
         ("values", []) | ("containsValue", [_]) => entries.into_iter().map(|[_, it]| it).collect(),
         ("entrySet", []) => {
-            let pairs = entries.into_iter().map(|pair| heap.hold_list(pair.into()).map(Value::Entry));
+            let pairs =
+                entries.into_iter().map(|pair| heap.hold_list(pair.into()).map(Value::Entry));
             pairs.collect::<Outcome<_>>()?
         }
         ("forEach" | "each", [function]) => {
@@ -128,7 +163,9 @@ fn of_entries(machine: &mut Machine, map: Handle, name: &str, arguments: &[Value
         }
         _ => return Ok(None),
     };
-    let view = Value::View(heap.hold_list(items)?);
+    let list = heap.hold_list(items)?;
+    machine.map_views.insert(list, (map, if name == "entrySet" { "entrySet" } else { "values" }));
+    let view = Value::View(list);
     match name {
         "containsValue" => lists::of_collection(machine, &view, "contains", arguments),
         _ => Ok(Some(view)),

@@ -20,12 +20,14 @@ use super::value::{Special, Value};
 type Found = Outcome<Option<Value>>;
 
 pub(super) fn constant(class: &str, name: &str) -> Option<Value> {
-    numbers::constant(class, name).or_else(|| dates::constant(class, name))
+    numbers::constant(class, name)
+        .or_else(|| dates::constant(class, name))
+        .or_else(|| text::constant(class, name))
 }
 
 /// Whether a call can give another result each time.
 pub(super) fn is_volatile(class: &str, name: &str) -> bool {
-    matches!((class, name), ("System", _) | ("Date", "new") | ("Math", "random"))
+    matches!((class, name), ("System", _) | ("Date", "new") | ("Math", "random") | ("UUID", _))
 }
 
 /// A static method, a constructor, or a function without a class.
@@ -76,11 +78,15 @@ impl Machine<'_> {
             }
             (Value::Object(object), ..) => match self.heap.object(*object) {
                 Object::Builder(_) => text::builder_method(self, *object, name, arguments),
+                Object::Optional(content) => {
+                    lists::optional_method(content.clone(), name, arguments)
+                }
                 Object::Iterator { .. } => lists::iterator_method(self, *object, name, arguments),
                 Object::Matcher { .. } => patterns::matcher_method(self, *object, name, arguments),
-                Object::Closure(..) => (["apply", "get", "test", "accept", "compare"].contains(&name))
-                    .then(|| self.invoke(it, arguments))
-                    .transpose(),
+                Object::Closure(..) => (["apply", "get", "test", "accept", "compare"]
+                    .contains(&name))
+                .then(|| self.invoke(it, arguments))
+                .transpose(),
             },
             (Value::Special(special), ..) => match (&**special, name, arguments) {
                 (Special::Exception(message), "getMessage", []) => {
@@ -124,7 +130,9 @@ impl Machine<'_> {
                 let values = self.doc_values(key.text()?)?;
                 self.heap.hold_list(values).map(Value::View)
             }
-            other => other.is_not(&format!("a map or a list, to read [{}]", self.heap.display(key)?)),
+            other => {
+                other.is_not(&format!("a map or a list, to read [{}]", self.heap.display(key)?))
+            }
         }
     }
 
@@ -137,7 +145,9 @@ impl Machine<'_> {
                 items[place] = value;
                 Ok(())
             }
-            other => other.is_not(&format!("a map or a list, to set [{}]", self.heap.display(key)?)),
+            other => {
+                other.is_not(&format!("a map or a list, to set [{}]", self.heap.display(key)?))
+            }
         }
     }
 

@@ -48,14 +48,17 @@ pub(super) fn call(machine: &mut Machine, class: &str, name: &str, arguments: &[
         "Math" => math(name, arguments),
         "" => scoring(name, arguments),
         "Character" => character(name, arguments),
-        "Integer" | "Long" | "Float" | "Double" | "Boolean" => boxed(machine, class, name, arguments),
+        "Integer" | "Long" | "Float" | "Double" | "Boolean" => {
+            boxed(machine, class, name, arguments)
+        }
         _ => Ok(None),
     }
 }
 
 fn boxed(machine: &mut Machine, class: &str, name: &str, arguments: &[Value]) -> Found {
     let own = Type::named(class).unwrap_or(Type::Any);
-    let parses = name == "valueOf" || name.strip_prefix("parse").is_some_and(|it| class.starts_with(it));
+    let parses =
+        name == "valueOf" || name.strip_prefix("parse").is_some_and(|it| class.starts_with(it));
     Ok(Some(match (name, arguments) {
         (_, [Value::Text(text)]) if parses => {
             machine.heap.spend_on_text(text.len())?;
@@ -68,13 +71,18 @@ fn boxed(machine: &mut Machine, class: &str, name: &str, arguments: &[Value]) ->
             }
         }
         (_, [Value::Text(text), Value::Int(radix @ 2..=36)]) if parses => {
-            let parsed = i64::from_str_radix(text, *radix as u32).or_else(|_| not_a_number(text))?;
+            let parsed =
+                i64::from_str_radix(text, *radix as u32).or_else(|_| not_a_number(text))?;
             own.accept(Value::narrowest(parsed))?
         }
         ("valueOf", [value]) => own.accept(value.clone())?,
         ("toString", [value]) => Value::Text(machine.heap.display(&own.accept(value.clone())?)?),
-        ("toHexString", [Value::Int(number)]) if own == Type::Int => (&*format!("{number:x}")).into(),
-        ("toHexString", [number]) if own == Type::Long => (&*format!("{:x}", number.long()?)).into(),
+        ("toHexString", [Value::Int(number)]) if own == Type::Int => {
+            (&*format!("{number:x}")).into()
+        }
+        ("toHexString", [number]) if own == Type::Long => {
+            (&*format!("{:x}", number.long()?)).into()
+        }
         ("compare", [left, right]) => Value::Int(machine.heap.order(left, right)? as i32),
         ("sum", [left, right]) => own.accept(Operator::Add.calculate(left, right)?)?,
         ("max" | "min", [left, right]) => {
@@ -125,7 +133,9 @@ fn math(name: &str, arguments: &[Value]) -> Found {
             Ok(narrow) => Some(Value::Int(narrow)),
             Err(_) => return throw("ArithmeticException", "integer overflow"),
         },
-        (_, [number]) => unary(name).zip(Some(number.double()?)).map(|(it, x)| Value::Double(it(x))),
+        (_, [number]) => {
+            unary(name).zip(Some(number.double()?)).map(|(it, x)| Value::Double(it(x)))
+        }
         (_, [left, right]) => {
             let (left, right) = (left.double()?, right.double()?);
             binary(name).map(|function| Value::Double(function(left, right)))

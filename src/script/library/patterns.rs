@@ -134,8 +134,10 @@ fn find<'a>(
     text: &'a str,
     from: usize,
 ) -> Outcome<Option<Match<'a>>> {
-    heap.spend_steps(SEARCH_STEPS + text.len().saturating_sub(from) / 4)?;
-    or_illegal(pattern.find_from(text, from))
+    heap.spend_steps(SEARCH_STEPS + text.len() / 64)?;
+    let found = or_illegal(pattern.find_from(text, from))?;
+    let end = found.as_ref().map_or(text.len(), |found| found.range().end);
+    heap.spend_steps(end.saturating_sub(from) / 4).map(|()| found)
 }
 
 /// Where to search on. An empty match must not be found again.

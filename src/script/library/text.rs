@@ -4,16 +4,29 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::{Found, count, patterns};
+use crate::platform::random;
 use crate::script::fault::{Outcome, illegal, or_illegal, throw};
 use crate::script::heap::{Heap, Object};
 use crate::script::machine::Machine;
+use crate::script::value::Special;
 use crate::script::value::{Handle, Value};
+
+/// These locales all treat text as the root does.
+pub(super) fn constant(class: &str, name: &str) -> Option<Value> {
+    let is_plain = class == "Locale" && matches!(name, "ROOT" | "ENGLISH" | "US" | "UK");
+    is_plain.then(|| Special::Named("", 0).into())
+}
 
 pub(super) fn call(machine: &mut Machine, class: &str, name: &str, arguments: &[Value]) -> Found {
     let heap = &mut *machine.heap;
     Ok(Some(match (class, name, arguments) {
         ("String", "valueOf" | "new", [value]) => Value::Text(heap.display(value)?),
         ("String", "join", [separator, items]) => join(heap, separator.text()?, items)?,
+        ("String", "format", [template, values]) => format(heap, template.text()?, values)?,
+        ("UUID", "randomUUID", []) => {
+            let bytes = std::array::from_fn(|_| random::below(256) as u8);
+            uuid::Builder::from_random_bytes(bytes).into_uuid().to_string().as_str().into()
+        }
         ("StringBuilder", "new", [] | [Value::Int(_)]) => {
             heap.new_object(Object::Builder(String::new()))?
         }
@@ -23,6 +36,40 @@ pub(super) fn call(machine: &mut Machine, class: &str, name: &str, arguments: &[
         }
         _ => return Ok(None),
     }))
+}
+
+/// With `%s`, `%d` and `%f`, each with a width that may start with 0, and the last with a precision.
+fn format(heap: &mut Heap, template: &str, values: &Value) -> Outcome<Value> {
+    let (mut values, mut text, mut rest) =
+        (heap.items(values)?.into_iter(), String::new(), template);
+    while let Some((before, after)) = rest.split_once('%') {
+        let end =
+            after.find(|char: char| !char.is_ascii_digit() && char != '.').unwrap_or(after.len());
+        let (width, precision) = after[..end].split_once('.').unwrap_or((&after[..end], "6"));
+        let (is_zeroed, width) =
+            (width.starts_with('0'), or_illegal(format!("0{width}").parse::<u8>())?.into());
+        let precision = or_illegal(precision.parse::<u8>())?.into();
+        let mut next = || values.next().map_or_else(|| illegal("the format needs more values"), Ok);
+        let part = match after[end..].chars().next() {
+            Some('%') => "%".to_owned(),
+            Some('s') => format!("{:>width$}", heap.display(&next()?)?),
+            Some('d') if is_zeroed => format!("{:0width$}", next()?.long()?),
+            Some('d') => format!("{:width$}", next()?.long()?),
+            Some('f') if !is_zeroed => {
+                // Java rounds a half up, and not to the even digit.
+                let number = next()?.double()?;
+                format!(
+                    "{:width$.precision$}",
+                    if number < 0.0 { number.next_down() } else { number.next_up() }
+                )
+            }
+            _ => return illegal(format!("Keelson does not support the format [{template:.200}]")),
+        };
+        heap.spend_on_text(text.len() + part.len())?;
+        text.extend([before, &part]);
+        rest = &after[end + 1..];
+    }
+    heap.new_text(&(text + rest))
 }
 
 pub(super) fn join(heap: &mut Heap, separator: &str, items: &Value) -> Outcome<Value> {
@@ -36,27 +83,33 @@ pub(super) fn method(machine: &mut Machine, text: &str, name: &str, arguments: &
     if let ("replaceAll" | "replaceFirst", [pattern @ Value::Special(_), function]) =
         (name, arguments)
     {
-        return patterns::replace_by(machine, pattern, text, function, name == "replaceAll").map(Some);
+        return patterns::replace_by(machine, pattern, text, function, name == "replaceAll")
+            .map(Some);
     }
     let heap = &mut *machine.heap;
-    heap.spend_on_text(text.len())?;
+    // Telling that a text is ASCII is all that these cost, and is much quicker than a copy.
+    let is_quick = matches!(name, "length" | "isEmpty" | "charAt") && text.is_ascii();
+    heap.spend_on_text(if is_quick { text.len() / 16 } else { text.len() })?;
     Ok(Some(match (name, arguments) {
         ("length", []) => count(units(text)),
         ("isEmpty", []) => text.is_empty().into(),
         ("isBlank", []) => text.trim().is_empty().into(),
-        ("toUpperCase", []) => text.to_uppercase().as_str().into(),
-        ("toLowerCase", []) => text.to_lowercase().as_str().into(),
+        ("toUpperCase", [] | [Value::Special(_)]) => text.to_uppercase().as_str().into(),
+        ("toLowerCase", [] | [Value::Special(_)]) => text.to_lowercase().as_str().into(),
         ("trim", []) => text.trim_matches(|char| char <= ' ').into(),
         ("strip", []) => text.trim().into(),
         ("hashCode", []) => Value::Int(
-            text.encode_utf16().fold(0, |hash: i32, it| hash.wrapping_mul(31).wrapping_add(it.into())),
+            text.encode_utf16()
+                .fold(0, |hash: i32, it| hash.wrapping_mul(31).wrapping_add(it.into())),
         ),
         ("toCharArray", []) => {
             heap.spend_steps(text.len())?;
             heap.new_list(text.chars().map(Value::Char).collect())?
         }
         ("encodeBase64", []) => heap.new_text(&STANDARD.encode(text))?,
-        ("decodeBase64", []) => (&*String::from_utf8_lossy(&or_illegal(STANDARD.decode(text))?)).into(),
+        ("decodeBase64", []) => {
+            (&*String::from_utf8_lossy(&or_illegal(STANDARD.decode(text))?)).into()
+        }
         ("charAt", [place]) => match text[byte_at(text, place.long()?)?..].chars().next() {
             Some(char) => Value::Char(char),
             None => return out_of_range(place.long()?),
@@ -155,6 +208,11 @@ pub(super) fn units(text: &str) -> usize {
 
 /// A place within a pair of surrogates counts as that after it.
 fn byte_at(text: &str, place: i64) -> Outcome<usize> {
+    if let Ok(byte) = usize::try_from(place)
+        && text.get(..byte).is_some_and(str::is_ascii)
+    {
+        return Ok(byte);
+    }
     let mut passed = 0;
     for (byte, char) in text.char_indices().chain([(text.len(), ' ')]) {
         if (0..=passed).contains(&place) {

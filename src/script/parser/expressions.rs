@@ -35,7 +35,8 @@ impl Parser<'_> {
         let Some(operator) = symbol.strip_suffix('=') else { return Ok(first) };
         let (target, operator) = (self.target(first)?, Operator::named(operator).map(|it| it.0));
         self.rest = rest;
-        let assignment = Assignment { target, operator, value: self.expression()?, yields_old: false };
+        let assignment =
+            Assignment { target, operator, value: self.expression()?, yields_old: false };
         Ok(Expression::Assignment(Box::new(assignment)))
     }
 
@@ -44,7 +45,8 @@ impl Parser<'_> {
         match expression {
             Expression::Variable(variable) => Ok(Target::Variable(variable)),
             Expression::Path(base, mut steps) => {
-                let key = match steps.pop().filter(|step| !step.tolerates_null).map(|it| it.access) {
+                let key = match steps.pop().filter(|step| !step.tolerates_null).map(|it| it.access)
+                {
                     Some(Access::Property(name)) => Expression::Literal(Value::Text(name)),
                     Some(Access::Element(key)) => key,
                     _ => return Err(unfit()),

@@ -54,7 +54,10 @@ impl Parser<'_> {
             "_score" => Global::Score,
             _ if is_expression => {
                 let step = Step { access: Access::Property(name.into()), tolerates_null: false };
-                return Ok(Expression::Path(Box::new(Expression::Global(Global::Params)), vec![step]));
+                return Ok(Expression::Path(
+                    Box::new(Expression::Global(Global::Params)),
+                    vec![step],
+                ));
             }
             "params" => Global::Params,
             "ctx" => Global::Ctx,
@@ -95,7 +98,8 @@ impl Parser<'_> {
         }
         if self.take("]") {
             self.expect("{")?;
-            let cast = |parser: &mut Self| Ok(Expression::Cast(element, parser.expression()?.into()));
+            let cast =
+                |parser: &mut Self| Ok(Expression::Cast(element, parser.expression()?.into()));
             return self.listed("}", cast).map(Expression::List);
         }
         let length = self.expression()?;

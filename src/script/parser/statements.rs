@@ -100,7 +100,13 @@ impl Parser<'_> {
             let body = self.loop_body()?;
             self.expect("while")?;
             let (start, condition) = (Block::new(), self.condition()?);
-            Statement::Loop(Box::new(Loop { start, condition, tests_first: false, step: None, body }))
+            Statement::Loop(Box::new(Loop {
+                start,
+                condition,
+                tests_first: false,
+                step: None,
+                body,
+            }))
         } else {
             self.declaration_or_expression()?
         })

@@ -44,8 +44,8 @@ pub(crate) use self::report::{Bucket, Buckets, Outcome, Report, Reports};
 use self::report::{Heading, Quota};
 use self::reporter::{Reporter, Reporters};
 use self::source::Schema;
+use super::criterion::Criterion;
 use super::matching::BoxedPlan;
-use super::query::Query;
 use super::{Budget, Job};
 use crate::error::{Error, Result};
 use crate::mapping::{Mapping, Now};
@@ -138,7 +138,8 @@ impl Aggregations {
         let (of_matches, count) = collect_over(place, |member| !member.kind.is_global(), plan)?;
         let mut of_all = Vec::new();
         if self.any(|kind| kind.is_global()) {
-            let everything = Query::default().plan(job, None, self.needs_scores())?;
+            let boost = if self.needs_scores() { 1.0 } else { 0.0 };
+            let everything = job.within_view(Criterion::Everything)?.plan(job, boost)?;
             (of_all, _) = collect_over(place, |member| member.kind.is_global(), &everything)?;
         }
         let (mut of_matches, mut of_all) = (of_matches.into_iter(), of_all.into_iter());

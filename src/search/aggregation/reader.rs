@@ -17,6 +17,8 @@ use super::source::{Domain, Field, Source};
 use super::words::Words;
 use crate::error::{Error, Result};
 use crate::mapping::{FieldType, Resolution, Storage};
+use crate::script::Value;
+use crate::search::scripting::{OpenScript, ShardScript};
 use crate::search::view::SegmentView;
 use crate::search::{Budget, Job};
 
@@ -28,6 +30,7 @@ pub(super) struct Reader<'a> {
     pub field: Field<'a>,
     budget: &'a Budget,
     column: Option<OpenColumn<'a>>,
+    script: Option<Box<Scripted<'a>>>,
     dictionary: IndexSet<Key, FxBuildHasher>,
     missing: Option<i64>,
     /// The word of each term of the current segment, by ordinal.
@@ -38,6 +41,14 @@ pub(super) struct Reader<'a> {
     ordinals: Vec<u64>,
     output: Words,
     numbers: Vec<f64>,
+}
+
+/// Gives the values in place of a column.
+struct Scripted<'a> {
+    script: ShardScript,
+    /// Whose values it is run on, one by one. Empty for none.
+    field: String,
+    open: Option<OpenScript<'a>>,
 }
 
 #[derive(Clone, Copy)]
@@ -54,7 +65,11 @@ impl<'a> Reader<'a> {
             field.missing = Some(Key::Text((*job.shard.config.index_name).into()));
         }
         let missing = field.missing.clone();
+        let script = source.script.as_ref().map(|it| job.prepare_script(it)).transpose()?;
+        let scripted =
+            |script| Box::new(Scripted { script, field: source.field.clone(), open: None });
         let mut reader = Reader {
+            script: script.map(scripted),
             field,
             budget: job.budget,
             column: None,
@@ -73,6 +88,10 @@ impl<'a> Reader<'a> {
     }
 
     pub fn enter(&mut self, segment: &'a SegmentView) -> Result<()> {
+        if let Some(scripted) = &mut self.script {
+            scripted.open = Some(scripted.script.open(segment)?);
+            return Ok(());
+        }
         let Some(field) = self.field.mapped else {
             return Ok(());
         };
@@ -125,7 +144,7 @@ impl<'a> Reader<'a> {
         self.output.entries.clear();
         self.output.words.clear();
         match self.column {
-            None => {}
+            None => self.read_script(docs)?,
             Some(OpenColumn::Numbers(column)) => self.read_numbers(column, docs)?,
             Some(OpenColumn::Terms(column)) => self.read_terms(column, docs)?,
             Some(OpenColumn::Addresses(column)) => self.read_addresses(column, docs)?,
@@ -178,6 +197,26 @@ impl<'a> Reader<'a> {
                 place as i64
             }
         })
+    }
+
+    fn read_script(&mut self, docs: &[DocId]) -> Result<()> {
+        let Some(mut scripted) = self.script.take() else { return Ok(()) };
+        self.output.is_multiple = true;
+        for (entry, &doc) in (0..).zip(docs) {
+            let mut words = Vec::new();
+            for value in scripted.values(doc)? {
+                words.push(self.word(self.field.read_key(&value)?)?);
+            }
+            words.sort_unstable();
+            if self.field.domain == Domain::Text {
+                words.dedup();
+            }
+            self.budget.afford((self.output.words.len() + words.len()) * 4 * size_of::<u64>())?;
+            self.output.entries.extend(std::iter::repeat_n(entry, words.len()));
+            self.output.words.extend(words);
+        }
+        self.script = Some(scripted);
+        Ok(())
     }
 
     fn read_numbers(&mut self, column: &Column<i64>, docs: &[DocId]) -> Result<()> {
@@ -280,6 +319,25 @@ impl<'a> Reader<'a> {
             }
         }
         Ok(())
+    }
+}
+
+impl Scripted<'_> {
+    /// Dates are milliseconds on the way in and out.
+    fn values(&mut self, doc: DocId) -> Result<Vec<serde_json::Value>> {
+        let script = self.open.as_mut().expect("a segment was entered");
+        let plain = |value: Value| value.millis().map_or(value, Value::Long);
+        let inputs = match self.field.as_str() {
+            "" => vec![None],
+            field => script.values_of(doc, field)?.into_iter().map(plain).map(Some).collect(),
+        };
+        let mut values = Vec::new();
+        for input in inputs {
+            for value in script.run_for_values(doc, input)?.into_iter().filter(|it| !it.is_null()) {
+                values.push(script.heap().export(&plain(value))?);
+            }
+        }
+        Ok(values)
     }
 }
 

@@ -2,7 +2,6 @@
 
 use jiff::tz::TimeZone;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::format::{Format, text_of};
@@ -12,12 +11,16 @@ use crate::mapping::{
     DateFormat, FieldType, GeoPoint, MappedField, Mapping, Now, NumberType, parse_address,
     parse_time_zone,
 };
+use crate::script::Script;
 
 /// The options that all aggregations of a field share.
 #[derive(Deserialize)]
 #[serde(try_from = "Options")]
 pub(super) struct Source {
+    /// Empty if the script alone gives the values.
     pub field: String,
+    /// With a field, it gets each of its values as `_value`.
+    pub script: Option<Script>,
     /// What a document without a value counts as having.
     pub missing: Option<Value>,
     pub format: Option<String>,
@@ -29,7 +32,7 @@ pub(super) struct Source {
 #[derive(Deserialize)]
 struct Options {
     field: Option<String>,
-    script: Option<IgnoredAny>,
+    script: Option<Script>,
     missing: Option<Value>,
     format: Option<String>,
     time_zone: Option<String>,
@@ -117,16 +120,17 @@ impl TryFrom<Options> for Source {
 
     fn try_from(options: Options) -> Result<Source> {
         let Options { field, script, missing, format, time_zone, value_type } = options;
-        if script.is_some() {
-            return Err(Error::unsupported("a [script] as the source of an aggregation's values"));
+        if script.as_ref().is_some_and(Script::uses_score) {
+            return Err(Error::unsupported("[_score] in the script of an aggregation"));
         }
         let reason = "Required one of fields [field, script], but none were specified.";
+        let field = field.or(script.as_ref().map(|_| String::new()));
         let field = field.ok_or_else(|| Error::illegal_argument(reason))?;
         if matches!(&*field, "_id" | "_routing" | "_seq_no" | "_version" | "_source") {
             return Err(Error::unsupported(format_args!("aggregations of the field [{field}]")));
         }
         let zone = time_zone.as_deref().map_or(Ok(TimeZone::UTC), parse_time_zone)?;
-        Ok(Source { field, missing, format, zone, value_type })
+        Ok(Source { field, script, missing, format, zone, value_type })
     }
 }
 
@@ -150,7 +154,9 @@ impl Source {
         }
         mapped.map(MappedField::require_doc_values).transpose()?;
         let missing_number = self.missing.as_ref().and_then(|value| text_of(value).parse().ok());
-        if domain == Domain::Integer && missing_number.is_some_and(|it: f64| it.fract() != 0.0) {
+        let may_have_fractions = missing_number.is_some_and(|it: f64| it.fract() != 0.0)
+            || (self.script.is_some() && self.value_type.is_none());
+        if domain == Domain::Integer && may_have_fractions {
             domain = Domain::Float;
         }
         let format = self.format_for(mapped, domain, accepted[0] == Domain::Date)?;

@@ -140,8 +140,11 @@ impl FunctionScore<'_> {
             let (formula, weight) = (function.formula.clone(), function.weight);
             let description = format!("{formula}, with weight {weight:?}, on {}", function.filter);
             let alone = vec![ScoreFunction { filter: matching::everything(), formula, weight }];
-            let filter = matching::constant_score(function.filter.plan(job, 0.0)?, 1.0);
-            let plan = matching::function_score(filter, alone, Blend::PRODUCT, job.budget);
+            let filter = matching::all_of(vec![
+                self.query.plan(job, boost)?,
+                function.filter.plan(job, 0.0)?,
+            ]);
+            let plan = matching::function_score(filter, alone, Blend::FACTOR_ALONE, job.budget);
             let matches: Vec<_> = places.iter().map(|&place| docs[place]).collect();
             let mut values = job.scores(&plan, &matches)?.into_iter();
             job.budget.spend(matches.len() * description.len())?;

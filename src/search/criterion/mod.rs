@@ -106,6 +106,8 @@ pub(super) struct FunctionScore<'a> {
     pub query: Criterion<'a>,
     pub functions: Vec<Function<'a>>,
     pub blend: Blend,
+    /// Where a boost around it goes: else to its query.
+    pub boosts_functions: bool,
     pub min_score: Option<f32>,
 }
 

@@ -57,6 +57,19 @@ impl Criterion<'_> {
         }
     }
 
+    fn runs_script(&self) -> bool {
+        match self {
+            Criterion::Constant(inner)
+            | Criterion::Boosted(inner, _)
+            | Criterion::Named(_, inner) => inner.runs_script(),
+            Criterion::Bool(Bool { must, filter, should, must_not, .. }) => {
+                [must, filter, should, must_not].into_iter().flatten().any(Criterion::runs_script)
+            }
+            Criterion::FunctionScore(scoring) => scoring.boosts_functions,
+            _ => false,
+        }
+    }
+
     /// False only if the shard surely has no match. Of its data, this looks only at the least and
     /// greatest values of numbers and dates.
     pub fn may_match(&self, job: &Job) -> Result<bool> {
@@ -88,14 +101,21 @@ fn plans(criteria: &[Criterion], job: &Job, boost: f32) -> Result<Vec<BoxedPlan>
 
 impl Bool<'_> {
     fn plan(&self, job: &Job, boost: f32) -> Result<BoxedPlan> {
-        let mut required = plans(&self.must, job, boost)?;
-        required.extend(plans(&self.filter, job, 0.0)?);
+        // Clauses that are about as rare keep their order. A script goes last, since it is slow,
+        // and may count on the others to keep out the documents that lack its fields.
+        let (mut required, mut scripted) = (Vec::new(), Vec::new());
+        let must = self.must.iter().map(|clause| (clause, boost));
+        for (clause, boost) in must.chain(self.filter.iter().map(|clause| (clause, 0.0))) {
+            let list = if clause.runs_script() { &mut scripted } else { &mut required };
+            list.push(clause.plan(job, boost)?);
+        }
         if self.minimum() > 0 || (boost > 0.0 && !self.should.is_empty()) {
             required.push(matching::at_least(self.minimum(), plans(&self.should, job, boost)?));
         }
         if !self.must_not.is_empty() {
             required.push(matching::none_of(plans(&self.must_not, job, 0.0)?));
         }
+        required.extend(scripted);
         Ok(matching::all_of(required))
     }
 }
@@ -109,10 +129,11 @@ impl FunctionScore<'_> {
                 self.query.plan(job, 0.0)
             };
         }
-        let mut plan = self.query.plan(job, boost)?;
+        let (inner, outer) = if self.boosts_functions { (1.0, boost) } else { (boost, 1.0) };
+        let mut plan = self.query.plan(job, inner)?;
         if !self.functions.is_empty() {
             let functions = self.functions.iter().map(|function| {
-                let (formula, weight) = (function.formula.clone(), function.weight);
+                let (formula, weight) = (function.formula.clone(), function.weight * outer);
                 Ok(ScoreFunction { filter: function.filter.plan(job, 0.0)?, formula, weight })
             });
             let functions = functions.collect::<Result<_>>()?;

@@ -86,19 +86,19 @@ impl<'a> Wording<'a> {
 
     pub fn plan(self, job: &Job, boost: f32) -> Result<BoxedPlan> {
         if boost == 0.0 {
-            return Ok(self.scored_by(Scoring::Nothing));
+            return Ok(self.scored_by(job, Scoring::Nothing));
         }
         let bm25 = Bm25::new(job.field_stats(self.field), self.doc_freqs.iter().copied(), boost);
         let is_single =
             matches!(&self.paths[..], [path] if path.len() > 1 || path[0].terms.len() == 1);
         if is_single {
-            return Ok(self.scored_by(Scoring::Bm25(bm25)));
+            return Ok(self.scored_by(job, Scoring::Bm25(bm25)));
         }
         let lengths = Lengths::of(self.field);
-        Ok(matching::saturated(self.scored_by(Scoring::Frequency), lengths, bm25))
+        Ok(matching::saturated(self.scored_by(job, Scoring::Frequency), lengths, bm25))
     }
 
-    fn scored_by(self, scoring: Scoring) -> BoxedPlan {
+    fn scored_by(self, job: &Job, scoring: Scoring) -> BoxedPlan {
         let (field, mut plans) = (self.field, Vec::new());
         for path in self.paths {
             match <[PhraseSlot; 1]>::try_from(path) {
@@ -111,6 +111,7 @@ impl<'a> Wording<'a> {
                         self.slop,
                         Lengths::of(field),
                         scoring.clone(),
+                        job.budget,
                     ));
                 }
             }
@@ -126,7 +127,7 @@ impl<'a> Wording<'a> {
     ) -> Result<Vec<Option<Explanation>>> {
         let (stats, lengths) = (job.field_stats(self.field), Lengths::of(self.field));
         let doc_freqs = std::mem::take(&mut self.doc_freqs);
-        let frequencies = job.scores(&self.scored_by(Scoring::Frequency), docs)?;
+        let frequencies = job.scores(&self.scored_by(job, Scoring::Frequency), docs)?;
         let explain = |(&number, frequency): (&DocNumber, Option<f32>)| {
             let (segment, doc) = job.shard.locate(number);
             let norm = lengths.norms(segment)?.fieldnorm_id(doc);

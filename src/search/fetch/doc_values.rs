@@ -107,12 +107,12 @@ fn check_count(count: usize, limit: usize) -> Result<()> {
 }
 
 /// In rising order. Only numbers keep their repeats.
-fn read(
+pub(in crate::search) fn read<T>(
     segment: &SegmentView,
     doc: DocId,
     field: &MappedField,
-    show: &dyn Fn(FieldValue) -> Value,
-) -> Result<Vec<Value>> {
+    show: &dyn Fn(FieldValue) -> T,
+) -> Result<Vec<T>> {
     let mut values = Vec::new();
     match field.storage() {
         Storage::Text => {}
@@ -121,9 +121,10 @@ fn read(
             values.extend(numbers.map(FieldValue::Number).map(show));
         }
         Storage::Address => {
-            let addresses = segment.addresses(field.id)?.into_iter().flat_map(|it| sorted(it, doc));
-            values.extend(addresses.map(FieldValue::Address).map(show));
-            values.dedup();
+            let mut addresses =
+                segment.addresses(field.id)?.map_or(Vec::new(), |it| sorted(it, doc));
+            addresses.dedup();
+            values.extend(addresses.into_iter().map(FieldValue::Address).map(show));
         }
         Storage::Keyword => {
             keywords(segment, doc, field, &mut |it| values.push(show(FieldValue::Keyword(it))))?;

@@ -1,8 +1,9 @@
 //! The second phase on a shard: reads the documents that made it onto a page.
 
-mod doc_values;
+pub(super) mod doc_values;
 mod nested;
 mod options;
+mod script_fields;
 mod source_fields;
 
 use serde_json::{Map, Value};
@@ -10,6 +11,8 @@ use serde_json::{Map, Value};
 use self::doc_values::DocValues;
 use self::nested::{InnerFetcher, NestedObject};
 pub(super) use self::options::{FetchOptions, FieldRequest, StoredFields};
+use self::script_fields::ReadyScripts;
+pub(super) use self::script_fields::ScriptFields;
 use self::source_fields::SourceFields;
 use super::criterion::Criterion;
 use super::highlight::Highlighter;
@@ -17,6 +20,7 @@ use super::matching::BoxedPlan;
 use super::view::{DocNumber, Level, SegmentView, ShardView};
 use super::{FetchedDocument, Job, Request, visible_source};
 use crate::error::{ErrorKind, Result};
+use crate::mapping::NO_TYPE;
 
 const SMALL_FETCH_DOCS: usize = 16;
 /// The average in a segment.
@@ -28,6 +32,7 @@ pub(super) struct Fetcher<'a> {
     level: Level,
     doc_values: DocValues<'a>,
     source_fields: SourceFields<'a>,
+    scripts: ReadyScripts<'a>,
     highlighter: Option<Highlighter<'a>>,
     explained: Option<Criterion<'a>>,
     named: Vec<(String, BoxedPlan)>,
@@ -59,6 +64,7 @@ impl<'a> Fetcher<'a> {
             level,
             doc_values: DocValues::new(job, &options)?,
             source_fields: SourceFields::new(job, &options)?,
+            scripts: options.script_fields.prepare(job)?,
             highlighter: highlighter.transpose()?,
             explained: query.filter(|_| options.explain).cloned(),
             named: Vec::new(),
@@ -128,6 +134,10 @@ impl<'a> Fetcher<'a> {
         };
         if options.shows_metadata() {
             (document.id, document.routing) = (Some(stored.id), stored.routing);
+            if job.search.shows_types {
+                document.extras().label =
+                    Some(segment.label(root)?.map_or(NO_TYPE.into(), Into::into));
+            }
             let ignored = doc_values::ignored_fields(mapping, segment, row)?;
             if !ignored.is_empty() {
                 document.extras().ignored = ignored;
@@ -152,6 +162,7 @@ impl<'a> Fetcher<'a> {
         let mut fields = Map::new();
         self.source_fields.add_to(&mut fields, job, &document, source, within)?;
         self.doc_values.add_to(&mut fields, segment, row)?;
+        self.scripts.add_to(&mut fields, segment, row)?;
         if !fields.is_empty() {
             document.extras().fields = Some(Value::Object(fields).to_string());
         }

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::ScriptFields;
 use crate::error::{Error, Result};
 use crate::search::SourceFilter;
 use crate::search::highlight::Highlight;
@@ -13,6 +14,7 @@ pub(in crate::search) struct FetchOptions<'a> {
     pub stored_fields: Option<&'a StoredFields>,
     pub fields: &'a [FieldRequest],
     pub docvalue_fields: &'a [FieldRequest],
+    pub script_fields: &'a ScriptFields,
     pub collapsed_by: Option<&'a str>,
     pub highlight: Option<&'a Highlight>,
     pub version: bool,
@@ -80,16 +82,20 @@ impl<'a> FetchOptions<'a> {
 
     /// Whether a hit takes no more than copying.
     pub(super) fn is_plain(&self) -> bool {
-        !self.needs_query() && self.fields.is_empty() && self.stored_fields.is_none()
+        !self.needs_query()
+            && self.fields.is_empty()
+            && self.stored_fields.is_none()
+            && self.script_fields.is_empty()
     }
 
     pub(super) fn shows_metadata(&self) -> bool {
         !self.names_stored("_none_")
     }
 
-    /// A list of stored fields takes the source's place, unless it is asked for too.
+    /// A list of stored or script fields takes the source's place, unless it is asked for too.
     pub(super) fn source_filter(&self) -> Option<&'a SourceFilter> {
-        let by_default = self.stored_fields.is_none() || self.names_stored("_source");
+        let by_default = (self.stored_fields.is_none() && self.script_fields.is_empty())
+            || self.names_stored("_source");
         self.source.or(by_default.then_some(SourceFilter::WHOLE))
     }
 

@@ -8,16 +8,20 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::error::{Error, Result};
 use crate::mapping::{GeoPoint, MappedField, Storage};
+use crate::search::scripting::ShardScript;
 use crate::search::view::SegmentView;
 
-/// A formula at work on one segment.
-pub(super) type Evaluator<'a> = Box<dyn FnMut(DocId) -> Result<f64> + 'a>;
+/// A formula at work on one segment. It also gets the query's score.
+pub(super) type Evaluator<'a> = Box<dyn FnMut(DocId, f64) -> Result<f64> + 'a>;
 
 #[derive(Clone)]
 pub(crate) enum Formula {
     Constant(f64),
     FieldValue(Box<FieldValue>),
     Decay(Box<Decay>),
+    Script(ShardScript),
+    /// 1 where the script says yes, and else 0.
+    Test(ShardScript),
     /// From 0 to 1, by a field's first value, or else by the document's sequence number.
     Random {
         seed: u64,
@@ -101,27 +105,35 @@ impl Formula {
             Ok(move |doc| column.into_iter().flat_map(move |column| column.values_for_doc(doc)))
         };
         Ok(match self {
-            Formula::Constant(value) => Box::new(|_| Ok(*value)),
+            Formula::Constant(value) => Box::new(|_, _| Ok(*value)),
             Formula::FieldValue(formula) => {
                 let values = values_in(formula.field.as_ref())?;
-                Box::new(move |doc| formula.of(values(doc).min()))
+                Box::new(move |doc, _| formula.of(values(doc).min()))
             }
             Formula::Decay(decay) => {
                 let values = values_in(Some(&decay.field))?;
-                Box::new(move |doc| Ok(decay.of(values(doc))))
+                Box::new(move |doc, _| Ok(decay.of(values(doc))))
+            }
+            Formula::Script(script) => {
+                let mut script = script.open(segment)?;
+                Box::new(move |doc, score| Ok(script.run(doc, Some(score), None)?.double()?))
+            }
+            Formula::Test(script) => {
+                let mut script = script.open(segment)?;
+                Box::new(move |doc, _| script.test(doc).map(f64::from))
             }
             Formula::Random { seed, field: None } => {
-                Box::new(|doc| Ok(random(&segment.stamp(doc).seq_no.0.to_le_bytes(), *seed)))
+                Box::new(|doc, _| Ok(random(&segment.stamp(doc).seq_no.0.to_le_bytes(), *seed)))
             }
             Formula::Random { seed, field: Some(field) } if field.storage() == Storage::Number => {
                 let values = values_in(Some(field))?;
-                Box::new(move |doc| {
+                Box::new(move |doc, _| {
                     Ok(random(&values(doc).min().unwrap_or(0).to_le_bytes(), *seed))
                 })
             }
             Formula::Random { seed, field: Some(field) } => {
                 let (column, mut term) = (segment.keywords(field.id)?, Vec::new());
-                Box::new(move |doc| {
+                Box::new(move |doc, _| {
                     term.clear();
                     if let Some(column) = column
                         && let Some(first) = column.term_ords(doc).min()
@@ -151,6 +163,9 @@ impl fmt::Display for Formula {
                 write!(formatter, "field value function: {modifier}({value})")
             }
             Formula::Decay(it) => write!(formatter, "{:?} decay of {}", it.curve, it.field.name),
+            Formula::Script(it) | Formula::Test(it) => {
+                write!(formatter, "script {:?}", it.source())
+            }
             Formula::Random { .. } => formatter.write_str("random score function"),
         }
     }

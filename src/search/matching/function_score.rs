@@ -50,6 +50,8 @@ impl Blend {
         max_boost: f32::MAX,
     };
 
+    pub const FACTOR_ALONE: Blend = Blend { boost_mode: BoostMode::Replace, ..Blend::PRODUCT };
+
     fn add(&self, so_far: Option<Factor>, value: f64, weight: f64) -> Factor {
         let Some(Factor { value: old, weights }) = so_far else {
             return Factor { value, weights: weight };
@@ -146,12 +148,14 @@ impl Adjuster for OpenFunctions<'_> {
         for function in &mut self.open {
             let mut applies = undecided;
             function.filter.narrow(window, &mut applies, NO_FLOOR);
-            applies.for_each(|offset| match (function.evaluator)(window.doc(offset)) {
-                Ok(value) => {
-                    let (factor, weight) = (&mut self.factors[offset], function.weight);
-                    *factor = Some(blend.add(*factor, value * weight, weight));
+            applies.for_each(|offset| {
+                match (function.evaluator)(window.doc(offset), scores[offset]) {
+                    Ok(value) => {
+                        let (factor, weight) = (&mut self.factors[offset], function.weight);
+                        *factor = Some(blend.add(*factor, value * weight, weight));
+                    }
+                    Err(error) => budget.fail(error),
                 }
-                Err(error) => budget.fail(error),
             });
             if blend.score_mode == ScoreMode::First {
                 undecided &= !applies;

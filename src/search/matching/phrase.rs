@@ -14,6 +14,7 @@ use super::{
     TermPostings, WINDOW_DOCS, Window,
 };
 use crate::error::Result;
+use crate::search::Budget;
 use crate::search::view::SegmentView;
 
 /// One place in a phrase.
@@ -31,9 +32,10 @@ pub(crate) fn phrase(
     slop: u32,
     lengths: Lengths,
     scoring: Scoring,
+    budget: &Budget,
 ) -> BoxedPlan {
     slots.sort_by_cached_key(|slot| slot.terms.iter().map(TermPostings::doc_freq).sum::<u64>());
-    Box::new(Phrase { slots, slop, lengths, scoring })
+    Box::new(Phrase { slots, slop, lengths, scoring, budget: budget.clone() })
 }
 
 struct Phrase {
@@ -42,6 +44,7 @@ struct Phrase {
     slop: u32,
     lengths: Lengths,
     scoring: Scoring,
+    budget: Budget,
 }
 
 impl Plan for Phrase {
@@ -59,6 +62,7 @@ impl Plan for Phrase {
             slots: self.slots.iter().map(|slot| Slot::new(slot.position, slot.word)).collect(),
             slop: self.slop,
             scoring: &self.scoring,
+            budget: &self.budget,
             norms: self.lengths.norms(segment)?,
             frequencies: [0.0; WINDOW_DOCS],
         }))
@@ -116,6 +120,7 @@ struct PhraseMatcher<'a> {
     slots: Vec<Slot>,
     slop: u32,
     scoring: &'a Scoring,
+    budget: &'a Budget,
     norms: FieldNormReader,
     /// Of the documents that the last window kept.
     frequencies: [f32; WINDOW_DOCS],
@@ -165,7 +170,10 @@ impl Matcher for PhraseMatcher<'_> {
         let too_weak = self.scoring.too_weak_for(floor);
         let mut found = DocMask::EMPTY;
         let mut target = window.start();
-        while let Some(doc) = self.next_with_all_terms(target, window) {
+        // One window of long texts can take seconds.
+        while self.budget.check().is_ok()
+            && let Some(doc) = self.next_with_all_terms(target, window)
+        {
             let offset = Window::offset(doc);
             if docs.contains(offset) && self.could_pass(doc, too_weak) {
                 self.frequencies[offset] = self.frequency();

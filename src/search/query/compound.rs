@@ -59,6 +59,7 @@ impl QueryType for BoostingQuery {
             query: self.positive.resolve_in(resolver)?,
             functions: vec![demotion],
             blend: Blend::PRODUCT,
+            boosts_functions: false,
             min_score: None,
         })))
     }

@@ -20,6 +20,7 @@ mod patterns;
 mod query_string;
 mod range;
 mod resolver;
+mod script;
 mod simple_query_string;
 mod syntax;
 mod term;
@@ -84,6 +85,8 @@ fn read_type(name: &str, body: &mut Body) -> Result<Box<dyn QueryType>, String> 
         "query_string" => body.read::<query_string::QueryStringQuery>(),
         "range" => body.read_on_field::<range::RangeQuery>(None),
         "regexp" => body.read_on_field::<patterns::RegexpQuery>(Some("value")),
+        "script" => body.read::<script::ScriptQuery>(),
+        "script_score" => body.read::<script::ScriptScoreQuery>(),
         "simple_query_string" => body.read::<simple_query_string::SimpleQueryStringQuery>(),
         "term" => body.read_on_field::<term::TermQuery>(Some("value")),
         "terms" => body.read::<terms::TermsQuery>(),

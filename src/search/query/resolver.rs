@@ -132,9 +132,9 @@ impl<'a, 'j> Resolver<'a, 'j> {
             }
             Field::Id => Criterion::Ids(texts.collect()),
             Field::Routing => Criterion::Routings(Some(texts.collect())),
-            Field::Index => {
-                all_or_nothing(texts.any(|name| wildcard::matches(&name, self.index_name())))
-            }
+            Field::Index => all_or_nothing(
+                texts.any(|asked| self.index_names().any(|name| wildcard::matches(&asked, name))),
+            ),
             Field::Unmapped => Criterion::Nothing,
         })
     }
@@ -166,7 +166,10 @@ impl<'a, 'j> Resolver<'a, 'j> {
                 )));
             }
             Field::Index => {
-                return Ok(all_or_nothing(build()?.matches(self.index_name().as_bytes())));
+                let pattern = build()?;
+                return Ok(all_or_nothing(
+                    self.index_names().any(|name| pattern.matches(name.as_bytes())),
+                ));
             }
             Field::Id | Field::Routing => {
                 return Err(unfit(format!("{kind} queries do not work on [_id] and [_routing]")));
@@ -188,8 +191,9 @@ impl<'a, 'j> Resolver<'a, 'j> {
         Ok(Criterion::Pattern(field, Arc::new(pattern), rewrite))
     }
 
-    fn index_name(&self) -> &str {
-        &self.job.shard.config.index_name
+    fn index_names(&self) -> impl Iterator<Item = &str> {
+        let config = &self.job.shard.config;
+        config.other_names.iter().chain([&config.index_name]).map(|name| &**name)
     }
 }
 

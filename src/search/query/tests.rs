@@ -126,7 +126,7 @@ fn a_query_string_means_what_it_does_to_lucene() {
         ("a OR b AND NOT c", "+title:b -title:c title:a"),
         ("-a", "-title:a #*:*"),
         ("body:(A \"b c\"~2)^3 tag:X?", "(body:a body:\"b c\"~2)^3.0 tag:X?"),
-        ("Ab* Abc~ /A+/ n:{1 TO 5]", "title:ab* title:abc~1 title:/A+/ n:[2 TO 5]"),
+        ("Ab* Abc~ /A+/ n:{1 TO 5]", "title:ab* title:abc~1 title:/a+/ n:[2 TO 5]"),
     ] {
         assert_eq!(
             shown(json!({"query_string": {"query": text, "default_field": "title"}})),

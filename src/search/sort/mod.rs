@@ -11,6 +11,7 @@ mod keyword;
 mod nested;
 mod number;
 mod ranked;
+mod script;
 mod shard_key;
 mod syntax;
 mod top;
@@ -25,6 +26,7 @@ use self::distance::Distance;
 pub(super) use self::key_reader::KeyReader;
 use self::nested::NestedSort;
 pub(crate) use self::ranked::{Position, Ranked};
+use self::script::ScriptKey;
 pub(super) use self::shard_key::ShardKey;
 pub(super) use self::top::Top;
 use self::value::NumberKind;
@@ -62,6 +64,7 @@ enum Target {
     ShardDoc,
     Field(String),
     Distance(Distance),
+    Script(ScriptKey),
 }
 
 /// Where a document without a value goes.
@@ -95,7 +98,10 @@ impl Sort {
     }
 
     pub(super) fn uses_scores(&self) -> bool {
-        self.keys.iter().any(|key| matches!(key.target, Target::Score))
+        self.keys.iter().any(|key| match &key.target {
+            Target::Script(key) => key.script.uses_score(),
+            other => matches!(other, Target::Score),
+        })
     }
 
     pub fn key_count(&self) -> usize {

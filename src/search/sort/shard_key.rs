@@ -10,12 +10,14 @@ use super::key_reader::{AddressReader, DocReader, KeyReader, ScoreReader};
 use super::keyword::KeywordReader;
 use super::nested::Joins;
 use super::number::NumberReader;
+use super::script::ScriptReader;
 use super::value::{NumberKind, SortType};
 use super::{Literal, Missing, Mode, SortKey, SortValue, Target};
 use crate::error::{Error, ErrorKind, Result};
 use crate::mapping::{FieldType, MappedField, Matching, Now, RangeRequest, Relation};
 use crate::search::Job;
 use crate::search::matching::ColumnReader;
+use crate::search::scripting::ShardScript;
 use crate::search::view::{Level, SegmentView};
 
 #[derive(Clone)]
@@ -23,6 +25,7 @@ pub(in crate::search) struct ShardKey<'a> {
     pub(super) key: &'a SortKey,
     /// `None` also where the index doesn't map it.
     pub(super) field: Option<&'a MappedField>,
+    script: Option<ShardScript>,
     sort_type: SortType,
     /// The value of a document without one.
     pub(super) missing: SortValue,
@@ -39,7 +42,12 @@ impl<'a> ShardKey<'a> {
         level: Level,
         shared: Option<SortType>,
     ) -> Result<ShardKey<'a>> {
+        let mut script = None;
         let (field, sort_type) = match &key.target {
+            Target::Script(key) => {
+                script = Some(job.prepare_script(&key.script)?);
+                (None, key.sort_type)
+            }
             Target::Score => (None, SortType::Number(NumberKind::Float)),
             Target::Doc | Target::ShardDoc => (None, SortType::Number(NumberKind::Long)),
             Target::Field(name) => resolve_field(key, name, job, shared)?,
@@ -49,6 +57,7 @@ impl<'a> ShardKey<'a> {
         let mut resolved = ShardKey {
             key,
             field,
+            script,
             sort_type,
             missing: SortValue::Missing,
             joins: nested.map(|nested| nested.joins(job, level)).transpose()?,
@@ -102,13 +111,13 @@ impl<'a> ShardKey<'a> {
 
     /// A keyword's words are ordinals, which mean nothing in another segment.
     pub fn compares_across_segments(&self) -> bool {
-        self.sort_type != SortType::Keyword
+        self.sort_type != SortType::Keyword || self.script.is_some()
     }
 
     /// Whether the best documents may be found sooner out of the documents' order.
     pub fn has_zones(&self) -> bool {
         match self.key.target {
-            Target::Score | Target::Distance(_) => false,
+            Target::Score | Target::Distance(_) | Target::Script(_) => false,
             Target::Doc | Target::ShardDoc => self.key.descending,
             Target::Field(_) => {
                 matches!(self.sort_type, SortType::Number(_)) && self.joins.is_none()
@@ -122,6 +131,9 @@ impl<'a> ShardKey<'a> {
 
     pub fn reader(&self, segment: &'a SegmentView) -> Result<Box<dyn KeyReader + 'a>> {
         let key = self.key;
+        if let Some(script) = &self.script {
+            return Ok(Box::new(ScriptReader::new(key, script, self.sort_type, segment)?));
+        }
         Ok(match (&key.target, self.sort_type) {
             (Target::Score, _) => Box::new(ScoreReader(key)),
             (Target::Doc, _) => Box::new(DocReader { key, segment, base: 0 }),

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::distance::Distance;
 use super::nested::NestedSort;
+use super::script::ScriptKey;
 use super::value::{NumberKind, SortType};
 use super::{Literal, Missing, Mode, Sort, SortKey, Target};
 use crate::error::{Error, ErrorKind, Result};
@@ -58,8 +59,7 @@ fn target(name: &str) -> Result<Target> {
         "_score" => Target::Score,
         "_doc" => Target::Doc,
         "_shard_doc" => Target::ShardDoc,
-        "_script" => return Err(Error::unsupported("sorting by [_script]")),
-        "_geo_distance" => return Err(malformed("[_geo_distance] takes an object")),
+        "_script" | "_geo_distance" => return Err(malformed(&format!("[{name}] takes an object"))),
         _ => Target::Field(name.to_owned()),
     })
 }
@@ -71,6 +71,11 @@ fn key(name: &str, json: &Value) -> Result<SortKey> {
     match json {
         Value::String(order) => {
             Options { order: Some(order.clone()), ..Options::default() }.into_key(target(name)?)
+        }
+        Value::Object(members) if name == "_script" => {
+            let mut members = members.clone();
+            let target = Target::Script(ScriptKey::take(&mut members)?);
+            read(&Value::Object(members))?.into_key(target)
         }
         Value::Object(members) if name == "_geo_distance" => {
             let mut members = members.clone();

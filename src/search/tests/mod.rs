@@ -33,6 +33,7 @@ pub(super) fn shard(mut mapping: Mapping, segments: Vec<Vec<(String, Value, bool
     }
     let config = ShardConfig {
         index_name: "test".into(),
+        other_names: Arc::default(),
         settings: Arc::default(),
         mapping: Arc::new(mapping),
     };

@@ -18,7 +18,7 @@ use crate::cluster::{
 use crate::error::Result;
 use crate::platform;
 use crate::platform::clock::Instant;
-use crate::settings::{ClusterSettingsUpdate, IndexSettings, Layers, Roles, SettingsUpdate};
+use crate::settings::{ClusterSettingsUpdate, Layers, Roles, SettingsUpdate};
 use crate::shard::{CopyId, ShardId};
 use crate::transport::NodeId;
 
@@ -93,8 +93,7 @@ impl Bench {
 
     fn create(&mut self, name: &str, shards: u32, replicas: u32) {
         let settings = json!({"number_of_shards": shards, "number_of_replicas": replicas});
-        let settings = IndexSettings::from_json(settings).unwrap();
-        self.run(AddIndex { name: name.to_owned(), settings, mapping: None }).unwrap();
+        self.run(AddIndex::with_settings(name, settings)).unwrap();
     }
 
     fn set_on_indices(&mut self, json: Value) {

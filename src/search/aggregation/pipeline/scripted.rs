@@ -7,7 +7,8 @@ use serde_json::Value as Json;
 
 use super::{GapPolicy, Pipeline, Stage};
 use crate::error::{Error, Result};
-use crate::script::{Script, Value};
+use crate::platform::clock;
+use crate::script::{Inputs, Runner, Script, Value};
 use crate::search::Budget;
 use crate::search::aggregation::{Bucket, Format, Outcome, Shape, syntax};
 
@@ -47,6 +48,12 @@ impl Variables {
     }
 }
 
+fn inputs<'a>(variables: &'a [(&str, Value)], check: &'a dyn Fn() -> Result<()>) -> Inputs<'a> {
+    let value = variables.iter().find(|(name, _)| *name == "_value").map(|(_, it)| it.clone());
+    let now_millis = clock::now_millis();
+    Inputs { variables, value, now_millis, check: Some(check), ..Inputs::default() }
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct BucketScript {
@@ -68,6 +75,7 @@ impl Stage for BucketScript {
     }
 
     fn run(&self, pipeline: &Pipeline, buckets: &mut Vec<Bucket>, budget: &Budget) -> Result<()> {
+        let (mut runner, check) = (Runner::new(&self.script)?, || budget.check());
         for bucket in buckets {
             budget.check()?;
             let variables = self.buckets_path.read(pipeline, bucket, self.gap_policy)?;
@@ -76,8 +84,8 @@ impl Stage for BucketScript {
             if has_gap && self.gap_policy != GapPolicy::InsertZeros {
                 continue;
             }
-            let result = self.script.run(&variables)?;
-            if result != Value::Null {
+            let result = runner.run(&inputs(&variables, &check))?;
+            if !result.is_null() {
                 let outcome = Outcome::Value(result.double()?, self.format.clone());
                 pipeline.add(bucket, "simple_value", outcome);
             }
@@ -105,9 +113,11 @@ impl Stage for BucketSelector {
     }
 
     fn run(&self, pipeline: &Pipeline, buckets: &mut Vec<Bucket>, budget: &Budget) -> Result<()> {
+        let (mut runner, check) = (Runner::new(&self.script)?, || budget.check());
         for bucket in std::mem::take(buckets) {
             budget.check()?;
-            if self.script.test(&self.buckets_path.read(pipeline, &bucket, self.gap_policy)?)? {
+            let variables = self.buckets_path.read(pipeline, &bucket, self.gap_policy)?;
+            if runner.test(&inputs(&variables, &check))? {
                 buckets.push(bucket);
             }
         }

@@ -8,6 +8,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use self::decay::DecayFunction;
 use super::resolver::{Field, Resolver, unfit};
+use super::script::ScriptQuery;
 use super::syntax::{Boost, Loose, Scalar, take};
 use super::{Query, QueryType};
 use crate::error::Result;
@@ -57,6 +58,7 @@ impl QueryType for FunctionScoreQuery {
             query: self.query.resolve_in(resolver)?,
             functions: functions.collect::<Result<_>>()?,
             blend: self.blend,
+            boosts_functions: false,
             min_score: self.min_score,
         })))
     }
@@ -75,6 +77,7 @@ enum Kind {
     FieldValue(FieldValueFactor),
     Random(RandomScore),
     Decay(Curve, DecayFunction),
+    Script(ScriptQuery),
 }
 
 impl TryFrom<Map<String, Value>> for ScoreFunction {
@@ -102,6 +105,7 @@ impl Kind {
         let curve = match name {
             "field_value_factor" => return Deserialize::deserialize(body).map(Kind::FieldValue),
             "random_score" => return Deserialize::deserialize(body).map(Kind::Random),
+            "script_score" => return Deserialize::deserialize(body).map(Kind::Script),
             "gauss" => Curve::Gauss,
             "exp" => Curve::Exp,
             "linear" => Curve::Linear,
@@ -117,6 +121,7 @@ impl ScoreFunction {
             Kind::WeightAlone => Ok(Formula::Constant(1.0)),
             Kind::FieldValue(factor) => factor.formula(resolver),
             Kind::Random(random) => random.formula(resolver),
+            Kind::Script(it) => resolver.job.prepare_script(&it.script).map(Formula::Script),
             Kind::Decay(curve, decay) => decay.formula(*curve, resolver),
         }
     }
