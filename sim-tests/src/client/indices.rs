@@ -140,7 +140,7 @@ impl Client<'_> {
     }
 
     /// Returns the span of each attempt, and the answer to the last.
-    async fn insist(&self, index: &str, request: Request) -> (Vec<Span>, Response) {
+    pub(super) async fn insist(&self, index: &str, request: Request) -> (Vec<Span>, Response) {
         let mut attempts = Vec::new();
         loop {
             let (span, response) = self.send(&request).await;

@@ -3,9 +3,11 @@
 //! A [`Client`] may have many requests in flight, so one of them serves all the users of a story.
 
 mod audit;
+mod by_query;
 mod collapse;
 mod copies;
 mod indices;
+mod ledger;
 mod paging;
 mod reads;
 mod surveys;
@@ -22,7 +24,9 @@ use serde_json::Value;
 
 use crate::cluster::{Cluster, Machine, Request, Response, Silence};
 use crate::harness::trace;
-use crate::model::{History, SCRATCH, Source, Span, Stamp, Violation};
+use crate::model::{History, Ledger, SCRATCH, Source, Span, Stamp, Violation};
+pub use by_query::TaskOptions;
+pub use ledger::LedgerSetup;
 pub use surveys::{Interruption, Survey};
 pub use writes::WriteOptions;
 
@@ -42,6 +46,11 @@ pub struct Client<'a> {
     /// When searches were being cancelled.
     cancellations: Rc<RefCell<Vec<Span>>>,
     last_token: Rc<Cell<usize>>,
+    ledger: Rc<RefCell<Ledger>>,
+    /// The token and the index of each of its entries that was acknowledged.
+    entry_places: Rc<RefCell<Vec<(usize, String)>>>,
+    /// Of the entries that the ledger's view was last set to show.
+    view_parity: Rc<Cell<usize>>,
 }
 
 impl<'a> Client<'a> {
@@ -55,6 +64,9 @@ impl<'a> Client<'a> {
             indices: Rc::default(),
             added_fields: Rc::default(),
             cancellations: Rc::default(),
+            ledger: Rc::default(),
+            entry_places: Rc::default(),
+            view_parity: Rc::default(),
             last_token: Rc::new(Cell::new(PLANNED_TOKENS)),
         }
     }

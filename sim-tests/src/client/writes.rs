@@ -7,7 +7,10 @@ use serde_json::{Value, json};
 use super::{Client, list, number, stamp, text};
 use crate::cluster::{Request, Response, Silence};
 use crate::harness::trace;
-use crate::model::{Answer, Change, Condition, Outcome, Span, Write, Written};
+use crate::model::{Answer, Change, Condition, LARGEST_NUMBER, Outcome, Span, Write, Written};
+
+const COUNT: &str = "def n = ctx._source.n; ctx._source.putAll(params.fields); \
+                     ctx._source.n = n == null || n == params.largest ? 0 : n + 1";
 
 #[derive(Clone, Copy, Default)]
 pub struct WriteOptions {
@@ -90,6 +93,9 @@ impl Client<'_> {
                 assert_eq!(write.id.get_or_insert_with(|| id.to_owned()), id);
                 refreshed = options.refresh.is_some();
             }
+            if matches!((&write.change, answer), (Change::Count(_), Answer::Acknowledged { .. })) {
+                trace::count("write: by a script");
+            }
             trace::count(&describe(answer));
             written.push(Written { span, write, answer, refreshed, abandoned });
         }
@@ -114,14 +120,18 @@ fn encode(write: &Write) -> (&'static str, Vec<(&'static str, Value)>, Option<St
         Change::Index(source) => ("index", Some(json!(source))),
         Change::Create(source) => ("create", Some(json!(source))),
         Change::Update { fields, upsert } => {
-            if write.condition == Condition::None {
-                // Enough that a race with other writes never shows as a conflict.
-                parameters.push(("retry_on_conflict", json!(1000)));
-            }
             ("update", Some(json!({"doc": fields, "doc_as_upsert": upsert})))
+        }
+        Change::Count(fields) => {
+            let params = json!({"fields": fields, "largest": LARGEST_NUMBER});
+            ("update", Some(json!({"script": {"source": COUNT, "params": params}})))
         }
         Change::Delete => ("delete", None),
     };
+    if action == "update" && write.condition == Condition::None {
+        // Enough that a race with other writes never shows as a conflict.
+        parameters.push(("retry_on_conflict", json!(1000)));
+    }
     (action, parameters, body.map(|body| body.to_string()))
 }
 

@@ -5,9 +5,11 @@
 //! that respects time and in which the register gives the same answers. `register.rs` has the
 //! rules, `order.rs` searches for the order, and `history.rs` says how long each request may take
 //! to show and which writes a crash may undo. `replicas.rs` adds what reads of several copies may see.
+//! `ledger.rs` is a model of its own, for rollovers and tasks.
 
 mod aggregation;
 mod history;
+mod ledger;
 mod order;
 mod query;
 mod register;
@@ -18,9 +20,10 @@ mod tests;
 
 pub use aggregation::{Aggregation, Scope};
 pub use history::{History, Outage, SETTLE, Search, Span, Violation, Written};
+pub use ledger::{Entry, KINDS, Ledger, Task, Work};
 pub use query::Query;
 pub use register::{Answer, Change, Condition, Found, Outcome, Stamp, Write};
-pub use source::{CONTESTED, Field, NOTE, PARTS, Source};
+pub use source::{CONTESTED, Field, LARGEST_NUMBER, NOTE, PARTS, Source};
 
 /// The one index that is ever deleted. All others must last once they are created.
 pub const SCRATCH: &str = "scratch";

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::source::{CONTESTED, Source};
+use super::source::{CONTESTED, Field, LARGEST_NUMBER, Source};
 
 #[derive(Clone, Debug)]
 pub struct Write {
@@ -19,7 +19,12 @@ pub struct Write {
 pub enum Change {
     Index(Source),
     Create(Source),
-    Update { fields: Source, upsert: bool },
+    Update {
+        fields: Source,
+        upsert: bool,
+    },
+    /// An update by a script, which sets these fields and counts `n` up. No two of its runs are alike.
+    Count(Source),
     Delete,
 }
 
@@ -97,7 +102,7 @@ impl Write {
 
     pub fn source(&self) -> Option<&Source> {
         match &self.change {
-            Change::Index(source) | Change::Create(source) => Some(source),
+            Change::Index(source) | Change::Create(source) | Change::Count(source) => Some(source),
             Change::Update { fields, .. } => Some(fields),
             Change::Delete => None,
         }
@@ -123,10 +128,14 @@ impl Register {
         }
         let source = match (&write.change, &self.source) {
             (Change::Create(_), Some(_)) => return unchanged_if(answer == Answer::Conflict),
-            (Change::Update { upsert: false, .. }, None) => {
+            (Change::Update { upsert: false, .. } | Change::Count(_), None) => {
                 return unchanged_if(answer == Answer::Missing);
             }
             (Change::Update { fields, .. }, Some(old)) => Some(old.updated_by(fields)),
+            (Change::Count(fields), Some(old)) => {
+                let n = old.number("n").map_or(0, |n| (n + 1) % (LARGEST_NUMBER + 1));
+                Some(old.updated_by(fields).with("n", Field::Number(n)))
+            }
             _ => write.source().cloned(),
         };
         if !self.meets(write.condition).unwrap_or(answer != Answer::Conflict) {

@@ -32,6 +32,8 @@ const RARE: &[&str] = &[
     "flipped bit: start refused",
     "index: closed",
     "index: deleted",
+    "ledger: rolled over",
+    "ledger: view swapped",
     "node: a copy of a shard has failed, and will be recovered",
     "node: a shard's search timed out",
     "node: answered from the request cache",
@@ -65,12 +67,17 @@ const RARE: &[&str] = &[
     "search: paged through a point in time",
     "search: scrolled in slices",
     "search: scrolled to the end",
+    "task: deleted by query",
+    "task: reindexed",
+    "task: result stored",
+    "task: updated by query",
     "write: Conflict",
     "write: Invalid",
     "write: Missing",
     "write: Noop",
     "write: NotFound",
     "write: Unknown",
+    "write: by a script",
 ];
 
 /// These take a campaign.
@@ -80,6 +87,8 @@ pub const VERY_RARE: &[&str] = &[
     "flipped bit: shard red",
     "node: an in-sync replica needs files",
     "node: refusing an attempt that its retry has overtaken",
+    "task: cancelled",
+    "task: met a conflict",
     "two nodes lost at once",
 ];
 

@@ -20,7 +20,7 @@ impl World<'_> {
             // The audit before saw what is only in memory or in the cache. This one sees what is not.
             Ending::Blackout => {
                 self.black_out().await;
-                self.client.audit().await;
+                self.audit().await;
             }
             Ending::FlippedBits => self.damage_every_disk().await,
             Ending::LostShard => self.lose_a_shard().await,
@@ -52,7 +52,7 @@ impl World<'_> {
             self.cluster.stop(machine).await;
         }
         self.cluster.members().iter().for_each(|machine| machine.disk.restore_bits());
-        self.client.audit().await;
+        self.audit().await;
     }
 
     /// An empty or outdated copy must not take the place of those that are lost.

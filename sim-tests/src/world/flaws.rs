@@ -2,7 +2,7 @@
 
 use keelson::Settings;
 
-use super::plan::{Action, Chore, Opening, Plan, Round};
+use super::plan::{Action, Chore, Opening, Operation, Plan, Round};
 use crate::host::FAULT_POINTS;
 
 impl Plan {
@@ -30,12 +30,30 @@ impl Plan {
             (self.nodes.iter().all(|node| node.clock.rate > 0), "clocks that run"),
             (self.longest_latency_ms > 0, "a latency above 0"),
             (!self.indices.is_empty(), "an index"),
+            (
+                self.ledger.is_some() || !self.rounds.iter().any(Round::uses_ledger),
+                "the ledger that it uses",
+            ),
         ];
         needs.iter().find(|(is_met, _)| !is_met).map(|(_, need)| format!("a plan needs {need}"))
     }
 }
 
 impl Round {
+    fn uses_ledger(&self) -> bool {
+        self.steps.iter().any(|step| {
+            matches!(
+                step.action,
+                Action::User {
+                    operation: Operation::Append | Operation::Annotate | Operation::LookThroughView,
+                    ..
+                } | Action::Operator(
+                    Chore::RollOver { .. } | Chore::SwapView { .. } | Chore::RunTask(..)
+                )
+            )
+        })
+    }
+
     /// Elsewhere, a number only chooses among the nodes that are there.
     fn named_nodes(&self) -> impl Iterator<Item = usize> {
         let member = match self.opening {

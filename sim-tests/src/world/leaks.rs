@@ -28,14 +28,16 @@ impl World<'_> {
     /// For a cluster at rest.
     pub(super) async fn check_for_leaks(&self) {
         let (cluster, client) = (self.cluster, &self.client);
-        client.expect_ok(Request::new("POST", "/_forcemerge?max_num_segments=1")).await;
+        client
+            .expect_ok(Request::new("POST", "/_forcemerge?max_num_segments=1&expand_wildcards=all"))
+            .await;
         self.eventually(PATIENCE, async |machine| {
             let layout = cluster.layout().await;
             let copies = layout.copies_on(machine);
             let folders = copies.iter().map(|(uuid, shard)| format!("{INDICES}/{uuid}/{shard}"));
             let verdict = check_files(&machine.disk.files(), &folders.map(PathBuf::from).collect());
             if verdict.is_err() {
-                client.expect_ok(Request::new("POST", "/_flush")).await;
+                client.expect_ok(Request::new("POST", "/_flush?expand_wildcards=all")).await;
             }
             verdict
         })
@@ -78,6 +80,9 @@ impl World<'_> {
     pub(super) async fn check_that_nothing_is_left(&self) {
         for index in self.lasting.iter().chain(&[SCRATCH]) {
             self.client.discard_index(index).await;
+        }
+        if self.ledger.is_some() {
+            self.client.discard_ledger().await;
         }
         let nodes = self.cluster.members().len();
         self.eventually(PATIENCE, async |machine| {

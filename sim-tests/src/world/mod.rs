@@ -25,7 +25,7 @@ use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use tokio::time::sleep;
 
-use crate::client::Client;
+use crate::client::{Client, LedgerSetup};
 use crate::cluster::{self, Cluster};
 use crate::harness::{Report, Watch, simulate, trace};
 use crate::host;
@@ -41,6 +41,7 @@ struct World<'a> {
     client: Client<'a>,
     /// The indices that are never deleted.
     lasting: Vec<&'static str>,
+    ledger: Option<&'a LedgerSetup>,
 }
 
 impl Plan {
@@ -67,12 +68,15 @@ async fn play(plan: &Plan) {
     for (index, settings) in &plan.indices {
         client.create_index(index.name(), settings.clone()).await;
     }
+    if let Some(setup) = &plan.ledger {
+        client.create_ledger(setup).await;
+    }
     let lasting = plan.indices.iter().map(|(index, _)| Index::name(*index)).collect();
-    let world = World { cluster: &cluster, client, lasting };
+    let world = World { cluster: &cluster, client, lasting, ledger: plan.ledger.as_ref() };
     for round in &plan.rounds {
         world.play_round(round).await;
     }
-    world.client.audit().await;
+    world.audit().await;
     world.check_for_leaks().await;
     world.end(plan.ending).await;
     world.check_that_nothing_is_left().await;
@@ -128,7 +132,14 @@ impl World<'_> {
             users.map(FutureExt::boxed_local).chain([operator.boxed_local(), fate.boxed_local()]);
         FuturesUnordered::from_iter(everyone).count().await;
         if *is_audited {
-            self.client.audit().await;
+            self.audit().await;
+        }
+    }
+
+    async fn audit(&self) {
+        self.client.audit().await;
+        if let Some(setup) = self.ledger {
+            self.client.audit_ledger(setup).await;
         }
     }
 }

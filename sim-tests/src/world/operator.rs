@@ -36,6 +36,9 @@ impl World<'_> {
                 let name = "indices.recovery.max_bytes_per_sec";
                 client.change_cluster_setting(name, json!(rate)).await;
             }
+            Chore::RollOver { max_docs } => client.roll_over(*max_docs).await,
+            Chore::SwapView { parity } => client.swap_view(*parity).await,
+            Chore::RunTask(work, options) => client.run_task(*work, *options).await,
         }
     }
 

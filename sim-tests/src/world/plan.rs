@@ -6,10 +6,10 @@ use keelson::simulator::Moment;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::client::{Interruption, Survey};
+use crate::client::{Interruption, LedgerSetup, Survey, TaskOptions};
 use crate::disk::Crash;
 use crate::host::{Clock, Cut};
-use crate::model::{Change, Query, SCRATCH};
+use crate::model::{Change, Query, SCRATCH, Work};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -21,6 +21,8 @@ pub struct Plan {
     pub fault_points: Vec<String>,
     /// Those that last, with their settings.
     pub indices: Vec<(Index, Value)>,
+    #[serde(default)]
+    pub ledger: Option<LedgerSetup>,
     pub ending: Ending,
     pub rounds: Vec<Round>,
 }
@@ -109,6 +111,9 @@ pub enum Operation {
     Refresh(Index),
     Flush(Index),
     ForceMerge(Index, String),
+    Append,
+    Annotate,
+    LookThroughView,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -160,6 +165,13 @@ pub enum Chore {
         for_ms: u64,
     },
     ThrottleRecoveries(String),
+    RollOver {
+        max_docs: Option<usize>,
+    },
+    SwapView {
+        parity: usize,
+    },
+    RunTask(Work, TaskOptions),
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -58,7 +58,7 @@ fn verdict(story: impl AsyncFnOnce(&World<'_>) + Send) -> &'static str {
         let cluster = Cluster::start(3).await;
         let client = Client::new(&cluster);
         client.create_index("logs", serde_json::json!({"index.number_of_replicas": "0"})).await;
-        story(&World { cluster: &cluster, client, lasting: vec!["logs"] }).await;
+        story(&World { cluster: &cluster, client, lasting: vec!["logs"], ledger: None }).await;
     });
     report.failure.map_or("fine", |failure| failure.invariant)
 }

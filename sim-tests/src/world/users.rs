@@ -44,6 +44,9 @@ impl World<'_> {
             Operation::Refresh(index) => _ = client.refresh(index.name()).await,
             Operation::Flush(index) => client.flush(index.name()).await,
             Operation::ForceMerge(index, goal) => client.force_merge(index.name(), goal).await,
+            Operation::Append => client.append().await,
+            Operation::Annotate => client.annotate().await,
+            Operation::LookThroughView => client.look_through_view().await,
         }
     }
 

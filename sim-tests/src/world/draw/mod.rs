@@ -4,6 +4,7 @@
 
 mod blows;
 mod chores;
+mod ledger;
 mod searches;
 mod settings;
 mod traffic;
@@ -32,6 +33,7 @@ impl Plan {
         let blows = Blows::draw(nodes.len());
         let openings = openings(&nodes, &settings);
 
+        let ledger = ledger::setup(&settings);
         let rounds = (1..=ROUNDS).map(|round| {
             let opening = dice::pick(&openings);
             let calm_ms = match opening {
@@ -43,6 +45,7 @@ impl Plan {
             let length_ms = steps.last().map_or(0, |step| step.at_ms as usize) + 3000;
             steps.extend(scatter(chores.per_round(), length_ms, || chores.next()));
             steps.extend(traffic.round(OPERATIONS_PER_ROUND, length_ms));
+            steps.extend(ledger.iter().flat_map(|it| ledger::round(it, nodes.len(), length_ms)));
             steps.sort_by_key(|step| step.at_ms);
             Round { opening, is_audited: round < ROUNDS && dice::one_in(4), steps }
         });
@@ -51,6 +54,7 @@ impl Plan {
             seed,
             rounds: rounds.collect(),
             nodes,
+            ledger,
             longest_latency_ms: dice::pick(&[1, 5, 10, 40]),
             fault_points: host::some_fault_points(),
             indices: lasting.iter().map(|index| (*index, settings.for_index())).collect(),

@@ -25,6 +25,7 @@ enum Twist {
     Create,
     Update,
     Touch,
+    Script,
     Delete,
     GeneratedId,
     IfUnchanged,
@@ -71,6 +72,7 @@ impl<'a> Traffic<'a> {
             T::Create,
             T::Update,
             T::Touch,
+            T::Script,
             T::Delete,
             T::GeneratedId,
             T::IfUnchanged,
@@ -183,6 +185,8 @@ impl<'a> Traffic<'a> {
             Change::Delete
         } else if self.takes(Twist::Update, 4) {
             Change::Update { fields: self.source(index), upsert: dice::one_in(2) }
+        } else if self.takes(Twist::Script, 5) {
+            Change::Count(if dice::one_in(2) { self.source(index) } else { Source::default() })
         } else if self.takes(Twist::Touch, 6) {
             // Without a new token, this often changes nothing.
             let fields = Source::default().with("n", Field::Number(0));
