@@ -34,3 +34,10 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: ci/planted
+
+  clients:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - run: ci/clients
