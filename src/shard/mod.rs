@@ -140,8 +140,8 @@ pub(crate) struct Shard {
 
     refreshing: Mutex<()>,
     refresh_waiters: Semaphore,
-    /// Holds the last committed operation.
-    flushing: Mutex<SeqNo>,
+    /// Holds the last committed operation, unless that commit had to keep older translogs.
+    flushing: Mutex<Option<SeqNo>>,
     /// Shared by background merges, and held alone by a forced one.
     merging: Arc<RwLock<()>>,
 }
@@ -180,7 +180,7 @@ impl Shard {
             published: watch::Sender::new(engine.indexed().clone()),
             refreshing: Mutex::new(()),
             refresh_waiters: Semaphore::new(MAX_REFRESH_WAITERS),
-            flushing: Mutex::new(engine.max_seq_no()),
+            flushing: Mutex::new(Some(engine.max_seq_no())),
             merging: Arc::default(),
         });
         let (core, batches) = Core::new(engine, &shard);

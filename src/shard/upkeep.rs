@@ -72,7 +72,7 @@ impl Shard {
             .inspect(|core| (core.engine.max_seq_no(), core.engine.has_uncommitted_segments()))
             .await?;
         // The translog may hold operations that the last commit overtook.
-        if max_seq_no == *committed && !merged && self.log.progress.borrow().bytes == 0 {
+        if Some(max_seq_no) == *committed && !merged && self.log.progress.borrow().bytes == 0 {
             return Ok(());
         }
         reach(Moment::Flush);
@@ -87,7 +87,7 @@ impl Shard {
         self.background
             .run(&self.resources.pools.disk, move || commit.write(&folder, keep_from))
             .await?;
-        *committed = seq_no;
+        *committed = (keep_from == generation).then_some(seq_no);
         self.change_segments(|engine| {
             engine.finish_commit();
             Ok(())

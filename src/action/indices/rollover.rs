@@ -6,11 +6,13 @@ use std::time::Duration;
 use super::create::{Created, Waiting};
 use crate::action::cluster::{GetState, GetStats};
 use crate::action::{Access, Action, Claim, Context};
-use crate::cluster::{Blueprint, IndexExpression, IndexState, MasterTask, RollOver};
+use crate::cluster::{Blueprint, IndexExpression, MasterTask, RollOver};
 use crate::error::{Error, ErrorKind, Result};
-use crate::platform::clock;
+use crate::platform::clock::{self, Instant};
 use crate::settings::Level;
 use crate::settings::units::{parse_bytes, parse_duration};
+
+const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 pub(crate) struct Rollover {
     pub target: String,
@@ -99,7 +101,7 @@ impl Action for Rollover {
 
         let measures = match conditions.is_empty() {
             true => Measures::default(),
-            false => measure(context, &old.index, waiting.master_timeout).await?,
+            false => measure_patiently(context, &old.index.name, waiting.timeout).await?,
         };
         let is_met = |condition: &Condition| (condition.measure)(&measures) >= condition.threshold;
         let is_due = conditions.iter().all(|it| !it.is_minimum || is_met(it))
@@ -113,14 +115,23 @@ impl Action for Rollover {
     }
 }
 
-async fn measure(
-    context: &Context,
-    index: &IndexState,
-    master_timeout: Duration,
-) -> Result<Measures> {
-    let request =
-        GetState { indices: IndexExpression::named(&index.name), local: true, master_timeout };
+/// A primary may be opening or moving.
+async fn measure_patiently(context: &Context, name: &str, patience: Duration) -> Result<Measures> {
+    let started = Instant::now();
+    loop {
+        match measure(context, name, patience).await {
+            Err(error) if error.may_pass() && started.elapsed() < patience => {
+                clock::sleep(RETRY_PAUSE).await
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+async fn measure(context: &Context, name: &str, master_timeout: Duration) -> Result<Measures> {
+    let request = GetState { indices: IndexExpression::named(name), local: true, master_timeout };
     let report = context.execute(GetStats(request)).await?;
+    let index = report.view.indices.first().ok_or_else(|| Error::index_not_found(name))?;
     let age_millis = clock::now_millis().saturating_sub(index.created_millis).max(0) as u64;
     let mut measures = Measures { age_millis, ..Measures::default() };
     for (number, shard) in (0..).zip(&index.shards) {

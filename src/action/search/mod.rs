@@ -227,6 +227,7 @@ impl Phases<'_> {
                 place: target.place,
                 context: id,
                 holder: holder.clone(),
+                known_fields: target.index.mapping.fields().len(),
             };
             let reply = context.ask(&lease.node, request).await?;
             if !reply.has_context {
@@ -234,7 +235,13 @@ impl Phases<'_> {
             }
             let (index, shard) = (target.index.name.clone(), target.number);
             let lease = reply.has_context.then_some(lease);
-            Ok(Answer { index, shard, findings: reply.findings, lease })
+            Ok(Answer {
+                index,
+                shard,
+                findings: reply.findings,
+                newer_mapping: reply.newer_mapping,
+                lease,
+            })
         };
         target.ask(context, &self.targets.preference, ask).await
     }

@@ -27,6 +27,7 @@ pub(super) struct Answer {
     pub index: Arc<str>,
     pub shard: u32,
     pub findings: Findings,
+    pub newer_mapping: Option<Arc<Mapping>>,
     /// Every shard with hits has one, and every shard of a scroll.
     pub lease: Option<Lease>,
 }
@@ -87,7 +88,12 @@ impl Page {
 
     pub fn add(&mut self, result: Result<Answer, ShardFailure>) {
         match result {
-            Ok(answer) => self.answers.push(answer),
+            Ok(mut answer) => {
+                if let Some(summaries) = &mut self.summaries {
+                    summaries.mappings.extend(answer.newer_mapping.take());
+                }
+                self.answers.push(answer);
+            }
             Err(failure) => self.shards.failures.push(failure),
         }
     }

@@ -62,7 +62,10 @@ async fn query(
     match context.ask(&node, ContinueScroll { context: id, keep_alive }).await {
         Ok(reply) => {
             let lease = Some(Lease::disowned(node, id));
-            Ok((Answer { index, shard, findings: reply.findings, lease }, reply.search))
+            Ok((
+                Answer { index, shard, findings: reply.findings, newer_mapping: None, lease },
+                reply.search,
+            ))
         }
         Err(error) => Err(ShardFailure { index, shard, node: Some(node), error }),
     }

@@ -12,6 +12,7 @@ use super::held::HeldKind;
 use super::worker::{Opened, Origin, Work};
 use crate::action::Context;
 use crate::error::Result;
+use crate::mapping::Mapping;
 use crate::search::{
     Budget, DocNumber, FetchedDocument, Findings, Job, Position, ShardSearch, ShardView,
 };
@@ -35,6 +36,8 @@ pub(super) struct QueryShard {
     /// What to call the context, if one is needed.
     pub context: ContextId,
     pub holder: Holder,
+    /// How many fields the coordinator's mapping of the index has.
+    pub known_fields: usize,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -42,6 +45,8 @@ pub(super) struct Queried {
     pub findings: Findings,
     /// False if there is nothing to come back for.
     pub has_context: bool,
+    /// The shard's, if aggregations need it because the coordinator's is behind.
+    pub newer_mapping: Option<Arc<Mapping>>,
 }
 
 impl Request for QueryShard {
@@ -50,8 +55,12 @@ impl Request for QueryShard {
 }
 
 async fn query(context: Context, request: QueryShard) -> Result<Queried> {
-    let QueryShard { origin, search, time_left, place, context: id, holder } = request;
+    let QueryShard { origin, search, time_left, place, context: id, holder, known_fields } =
+        request;
     let Opened { shard, view, snapshot } = origin.open(&context).await?;
+    let mapping = &view.config().mapping;
+    let is_news = mapping.fields().len() > known_fields && !search.request.aggregations.is_empty();
+    let newer_mapping = is_news.then(|| mapping.clone());
     let key = snapshot.and_then(|snapshot| {
         CacheKey::new(&shard, &snapshot, view.config(), &search, view.filter.as_ref())
     });
@@ -73,13 +82,13 @@ async fn query(context: Context, request: QueryShard) -> Result<Queried> {
         match (Work { view, search: search.clone(), time_left }).run(&context, job).await {
             Err(error) if error.is_search_timeout() => {
                 let findings = Findings { timed_out: true, ..Findings::default() };
-                return Ok(Queried { findings, has_context: false });
+                return Ok(Queried { findings, has_context: false, newer_mapping });
             }
             outcome => outcome?,
         };
     match holder {
         Holder::Coordinator { .. } if findings.ranked.is_empty() => {
-            return Ok(Queried { findings, has_context: false });
+            return Ok(Queried { findings, has_context: false, newer_mapping });
         }
         Holder::Client { kind: HeldKind::PointInTime, .. } => {
             Arc::make_mut(&mut view).set_place(place)
@@ -97,7 +106,7 @@ async fn query(context: Context, request: QueryShard) -> Result<Queried> {
         resume: None,
     };
     context.open_searches.open(id, open, holder, &context.cluster.state().settings)?;
-    Ok(Queried { findings, has_context: true })
+    Ok(Queried { findings, has_context: true, newer_mapping })
 }
 
 #[derive(Serialize, Deserialize)]
