@@ -35,7 +35,13 @@ INDEX: dict[str, Any] = {
 def copy_there_and_back(tools: Path, keelson: str) -> None:
     def dump(source: str, target: str, kinds: list[str]) -> None:
         for kind in kinds:
-            flags = [f"--input={source}", f"--output={target}", f"--type={kind}", "--limit=500", "--support-big-int"]
+            flags = [
+                f"--input={source}",
+                f"--output={target}",
+                f"--type={kind}",
+                "--limit=500",
+                "--support-big-int",
+            ]
             subprocess.run([tools / "node_modules/.bin/elasticdump", "--quiet", *flags], check=True)
 
     with opensearch(tools / "opensearch") as peer:
