@@ -105,7 +105,7 @@ pub(super) async fn maintain(
                 if let ShardCopy::Started(_) = copy {
                     orders.push(order.send(context, index, &placement.node));
                 } else if let Maintenance::Refresh = work {
-                    extra_orders.push(context.ask(&placement.node, order));
+                    extra_orders.push(order.offer(context, &placement.node));
                 }
             }
         }
@@ -136,6 +136,17 @@ struct MaintainCopy {
 }
 
 impl MaintainCopy {
+    /// For a copy that is recovering. One that refuses has yet to catch up, and refreshes then.
+    async fn offer(self, context: &Context, node: &NodeId) {
+        let is_lost = |error: Error| {
+            error.kind() == ErrorKind::NodeUnreachable
+                && context.cluster.state().nodes.contains_key(node)
+        };
+        while context.ask(node, self.clone()).await.is_err_and(is_lost) {
+            clock::sleep(RETRY_PAUSE).await;
+        }
+    }
+
     /// `None` for a copy that turns out to have moved or left, with others in its place.
     async fn send(
         self,

@@ -17,6 +17,8 @@ use crate::platform::clock;
 use crate::transport::{NodeId, Request};
 use crate::wildcard;
 
+const RETRY_PAUSE: Duration = Duration::from_millis(100);
+
 /// The tasks that watch others. None waits for one of these, which may be waiting for it.
 const WATCHERS: &str = "cluster:monitor/task";
 
@@ -103,7 +105,7 @@ impl Action for GetTask {
         let live = async {
             require_member(&*context.cluster.ready_state(timeout).await?, &id)?;
             let request = ListOnNode { filter: TaskFilter::only(&id), waits };
-            ask_node(context, &id.node, request, timeout).await?.pop().ok_or_else(|| {
+            keep_asking(context, &id.node, request, timeout).await?.pop().ok_or_else(|| {
                 let reason = format!("task [{id}] isn't running and hasn't stored its results");
                 ErrorKind::ResourceNotFound.because(reason)
             })
@@ -219,6 +221,27 @@ async fn ask_node(
     clock::timeout(timeout, context.ask(node, request)).await.map_err(|_| {
         ErrorKind::WaitTimeout.because(format!("Timed out waiting for the tasks of node [{node}]"))
     })?
+}
+
+/// As [`ask_node`]. A wait for a task may be long, and should outlast a lost connection.
+async fn keep_asking(
+    context: &Context,
+    node: &NodeId,
+    request: ListOnNode,
+    timeout: Duration,
+) -> Result<Vec<TaskInfo>> {
+    let started = clock::Instant::now();
+    loop {
+        let time_left = timeout.saturating_sub(started.elapsed());
+        let answer = ask_node(context, node, request.clone(), time_left).await;
+        let is_lost =
+            answer.as_ref().is_err_and(|error| error.kind() == ErrorKind::NodeUnreachable);
+        if !is_lost || time_left < RETRY_PAUSE || !context.cluster.state().nodes.contains_key(node)
+        {
+            return answer;
+        }
+        clock::sleep(RETRY_PAUSE).await;
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -160,8 +160,10 @@ impl Keeper {
             }
             self.with_entry(|copy| copy.recovery.count_operations(position.seq_no.0 - before.0));
             if is_caught_up {
-                // It may have missed a refresh that a client has been told of.
-                if self.with_entry(|copy| matches!(copy.status, Status::CatchingUp(_))) {
+                // It may have missed a refresh that a client has been told of, or have had it
+                // while it was behind, after serving under an earlier primary.
+                let is_new = self.with_entry(|copy| matches!(copy.status, Status::CatchingUp(_)));
+                if is_new || !self.is_in_sync() {
                     shard.refresh().await?;
                 }
                 self.start_serving(shard);
