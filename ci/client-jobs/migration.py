@@ -70,9 +70,9 @@ def fill(index: str) -> None:
             "crew": [{"age": 20 + number % 40}, {"age": 61}],
         }
         lines += [{"index": {"_id": str(number), **routing}}, ship]
-    assert not call(f"{index}/_bulk", "POST", "".join(f"{json.dumps(line)}\n" for line in lines))[
-        "errors"
-    ]
+    assert not call(
+        f"{index}/_bulk?refresh", "POST", "".join(f"{json.dumps(line)}\n" for line in lines)
+    )["errors"]
 
 
 def contents(index: str) -> dict[str, Any]:
