@@ -5,7 +5,8 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from servers import call, opensearch
+from servers import PEER, Cluster
+from support import call
 
 DOCUMENTS = 1200
 INDEX: dict[str, Any] = {
@@ -44,7 +45,8 @@ def copy_there_and_back(tools: Path, keelson: str) -> None:
             ]
             subprocess.run([tools / "node_modules/.bin/elasticdump", "--quiet", *flags], check=True)
 
-    with opensearch(tools / "opensearch") as peer:
+    with Cluster(PEER) as cluster:
+        peer = cluster.nodes[0].url
         fill(f"{peer}/ships")
         dump(f"{peer}/ships", f"{keelson}/ships", ["settings", "mapping", "data", "alias"])
         assert contents(f"{keelson}/ships") == contents(f"{peer}/ships")

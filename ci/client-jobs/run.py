@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 
 import migration
-import servers
 import shipping
+from servers import Cluster
 
 
 def run_program(command: list[Path | str], url: str) -> None:
@@ -29,8 +29,8 @@ def main(binary: Path, tools: Path) -> None:
     jobs["rsyslog"] = shipping.ship_logs
     jobs["elasticdump"] = partial(migration.copy_there_and_back, tools)
     for name, job in jobs.items():
-        with servers.keelson(binary) as url:
-            job(url)
+        with Cluster(str(binary)) as cluster:
+            job(cluster.nodes[0].url)
         print(f"{name}: ok", flush=True)
 
 

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from servers import call, running, wait_until
+from support import call, running, wait_until
 
 LINES = [f'order {number} of "Ægir" failed\\retried' for number in range(300)]
 
