@@ -11,6 +11,10 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+/// Much of what one thread allocates another frees, which is slow with the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const SETTINGS_HELP: &str = "\
 Settings:
   path.data                         The data folder [default: data]

@@ -24,7 +24,7 @@ mod words;
 
 pub(crate) use analyzer::{Analyzer, Stage};
 pub(crate) use catalog::{Catalog, Limits, Recipe};
-pub(crate) use indexing::{PLAIN_TEXT, TERM_LIST, tokenizers};
+pub(crate) use indexing::standard_terms;
 pub(crate) use term_list::TermList;
 pub(crate) use token::{Token, Tokens};
 

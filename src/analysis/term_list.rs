@@ -47,7 +47,7 @@ impl TermList {
         &self.encoded
     }
 
-    pub(super) fn take_first<'a>(encoded: &mut &'a str) -> Option<(usize, &'a str)> {
+    pub fn take_first<'a>(encoded: &mut &'a str) -> Option<(u32, &'a str)> {
         let (position, rest) = encoded.split_once(',')?;
         let (length, rest) = rest.split_once(':')?;
         let term;

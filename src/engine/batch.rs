@@ -2,6 +2,7 @@
 
 use compact_str::CompactString;
 use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 
 use super::segment::{self, Segment, Workspace};
 use super::{Operation, SeqNo};
@@ -13,7 +14,7 @@ use crate::platform::clock::Instant;
 pub(crate) struct Batch {
     entries: Vec<Entry>,
     /// The place of each id's last operation.
-    latest: IndexMap<CompactString, usize>,
+    latest: IndexMap<CompactString, usize, FxBuildHasher>,
     bytes: usize,
     nested_rows: usize,
 }

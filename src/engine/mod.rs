@@ -30,6 +30,7 @@ mod tests;
 mod tombstones;
 mod transfer;
 mod translog;
+mod window;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -47,19 +48,21 @@ pub(crate) use self::receipts::{Precedent, Receipt, Receipts};
 pub(crate) use self::recovery::{Holdings, Replay};
 pub(crate) use self::segment::file_name as segment_file_name;
 pub(crate) use self::segment::{
-    FieldStats, Segment, StoredDocument, Workspace, ZONE_DOCS, Zone, ZonedColumn,
+    Column, ColumnValue, FieldStats, Keywords, LENGTH_WEIGHT, LOOKUP_COST, Peaks, SMALL_DOC_BYTES,
+    Segment, StoredDocument, Terms, Workspace, Zone,
 };
 pub(crate) use self::snapshot::{LiveSegment, Snapshot};
 use self::tombstones::{Tombstone, Tombstones};
 pub(crate) use self::transfer::{Export, Manifest};
 pub(crate) use self::translog::{Shipment, Translog, TranslogReader};
+pub(crate) use self::window::{DocMask, WINDOW_DOCS, Window};
 use crate::error::Result;
 use crate::platform::clock::Instant;
 use crate::platform::{Folder, fault_point};
 
 /// A batch is cut early while no other is being built, so that the builders start at once, and
 /// grows while they are busy, so that a steady load makes few segments.
-const FIRST_BATCH_BYTES: usize = 4 << 20;
+const FIRST_BATCH_BYTES: usize = 16 << 20;
 const BATCH_BYTES: usize = 24 << 20;
 
 #[derive(Default)]
@@ -163,7 +166,7 @@ impl Engine {
         let indexed = Arc::make_mut(&mut self.indexed);
         for entry in batch.outcome() {
             let Operation { id, stamp, document, .. } = &entry.operation;
-            if let Some(replaced) = indexed.find(id)? {
+            if let Some(replaced) = indexed.find(id) {
                 indexed.segments[replaced.segment].delete(replaced.doc);
             }
             match document {

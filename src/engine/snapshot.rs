@@ -6,7 +6,6 @@ use tantivy::DocId;
 
 use super::segment::{IdHash, Segment};
 use super::{DocBits, SeqNo};
-use crate::error::Result;
 
 /// Never changes once shared, and keeps its segments readable even after their files are removed.
 #[derive(Clone, Default)]
@@ -32,16 +31,16 @@ pub(crate) struct Place {
 
 impl Snapshot {
     /// The one live document with this id.
-    pub fn find(&self, id: &str) -> Result<Option<Place>> {
+    pub fn find(&self, id: &str) -> Option<Place> {
         let hash = IdHash::of(id.as_bytes());
         for (segment, live) in self.segments.iter().enumerate().rev() {
-            if let Some(doc) = live.segment.find_hashed(id, hash)?
+            if let Some(doc) = live.segment.find_hashed(id, hash)
                 && !live.is_deleted(doc)
             {
-                return Ok(Some(Place { segment, doc }));
+                return Some(Place { segment, doc });
             }
         }
-        Ok(None)
+        None
     }
 
     pub fn live_docs(&self) -> u64 {

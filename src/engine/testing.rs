@@ -41,18 +41,22 @@ pub(crate) fn operation(seq_no: i64, id: &str, source: Option<Value>) -> Operati
     }
 }
 
+/// One for each `(id, source)`.
+pub(crate) fn operations(mapping: &mut Mapping, documents: &[(String, Value)]) -> Vec<Operation> {
+    let write = |(seq_no, (id, source)): (i64, &(String, Value))| Operation {
+        document: Some(document(mapping, source)),
+        ..operation(seq_no, id, None)
+    };
+    (0..).zip(documents).map(write).collect()
+}
+
 /// A segment of at least one `(id, source)`.
 pub(crate) fn segment(mapping: &mut Mapping, documents: &[(String, Value)]) -> LiveSegment {
-    let operations: Vec<Operation> = (0..)
-        .zip(documents)
-        .map(|(seq_no, (id, source))| Operation {
-            document: Some(document(mapping, source)),
-            ..operation(seq_no, id, None)
-        })
-        .collect();
+    segment_of(&operations(mapping, documents))
+}
+
+pub(crate) fn segment_of(operations: &[Operation]) -> LiveSegment {
     let (_root, folder) = temporary_folder();
     let workspace = Workspace::new(folder, 0, Background::default());
-    LiveSegment::new(
-        segment::build(&workspace, &operations.iter().collect::<Vec<_>>()).unwrap().unwrap(),
-    )
+    LiveSegment::new(segment::build(&workspace, &Vec::from_iter(operations)).unwrap().unwrap())
 }

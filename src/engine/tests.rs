@@ -167,7 +167,7 @@ impl Bench {
                 Recent::Written(operation) => (operation.stamp.seq_no, true),
                 Recent::Deleted(tombstone) => (tombstone.stamp.seq_no, false),
                 Recent::Untouched => {
-                    let place = self.engine.indexed().find(id).unwrap().unwrap();
+                    let place = self.engine.indexed().find(id).unwrap();
                     (
                         self.engine.indexed().segments[place.segment]
                             .segment
@@ -203,7 +203,7 @@ fn tokens_that_share_a_position_count_once_in_a_length() {
     let segment = segment::build(&workspace, &[&operation]).unwrap().unwrap();
     let field = mapping.field("f").unwrap().id;
     assert_eq!(segment.field_stats(field), FieldStats { docs: 1, tokens: 4 });
-    assert_eq!(segment.norms(field).unwrap().unwrap().fieldnorm(0), 2);
+    assert_eq!(segment.norms(field), Some(&[2][..]));
 }
 
 proptest! {

@@ -42,6 +42,7 @@ mod update;
 mod values;
 
 use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use address::{parse_address, parse_address_block};
@@ -76,7 +77,7 @@ const TIMESTAMP: &str = "@timestamp";
 pub(crate) struct Mapping {
     root: RootDefinition,
     /// By full name, in order of arrival: a parent comes before its children.
-    entries: IndexMap<String, Entry>,
+    entries: IndexMap<String, Entry, FxBuildHasher>,
     fields: Vec<MappedField>,
 }
 
@@ -230,7 +231,7 @@ impl Default for Mapping {
 
 impl From<Definitions> for Mapping {
     fn from(Definitions { root, properties }: Definitions) -> Mapping {
-        let mut mapping = Mapping { root, entries: IndexMap::new(), fields: Vec::new() };
+        let mut mapping = Mapping { root, entries: IndexMap::default(), fields: Vec::new() };
         mapping.add_field(IGNORED, FieldDefinition::new(FieldType::Keyword));
         mapping.add_field(TYPE, FieldDefinition::new(FieldType::Keyword));
         let mut aliases = Vec::new();

@@ -1,9 +1,11 @@
 //! Tasks and jobs that end together.
 
+use futures::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::Pool;
+use super::eager::eagerly;
 use crate::error::{ErrorKind, Result};
 
 /// The work that one part of the node has in progress. Once [`Background::stop`] returns, none of
@@ -18,8 +20,7 @@ impl Background {
     /// Runs `task` until it ends or is stopped.
     #[track_caller]
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        let task = self.stopping.clone().run_until_cancelled_owned(task);
-        tokio::spawn(self.running.track_future(task));
+        tokio::spawn(self.adopt(Box::pin(task)));
     }
 
     /// Runs `task` to its end even if the returned future is dropped. Only a stop cuts it short.
@@ -27,8 +28,7 @@ impl Background {
         &self,
         task: impl Future<Output = T> + Send + 'static,
     ) -> Result<T> {
-        let task = self.stopping.clone().run_until_cancelled_owned(task);
-        match tokio::spawn(self.running.track_future(task)).await {
+        match tokio::spawn(self.adopt(Box::pin(task))).await {
             Ok(Some(output)) => Ok(output),
             Err(error) if error.is_panic() => {
                 Err(ErrorKind::Internal.because("a task panicked: see the log"))
@@ -71,5 +71,9 @@ impl Background {
     pub async fn join(&self) {
         self.running.close();
         self.running.wait().await;
+    }
+
+    fn adopt<T>(&self, task: BoxFuture<'static, T>) -> impl Future<Output = Option<T>> + use<T> {
+        self.running.track_future(self.stopping.clone().run_until_cancelled_owned(eagerly(task)))
     }
 }

@@ -5,6 +5,7 @@
 mod background;
 pub(crate) mod clock;
 mod disk;
+mod eager;
 mod fact;
 mod folder;
 mod format;

@@ -36,7 +36,8 @@ impl Pools {
     pub fn new(search_queue_size: usize) -> Pools {
         let cores = cores();
         Pools {
-            search: Pool::new(cores + cores / 2).with_queue("search", search_queue_size),
+            search: Pool { cores, ..Pool::new(cores + cores / 2) }
+                .with_queue("search", search_queue_size),
             get: Pool::new(cores).with_queue("get", READ_QUEUE_SIZE),
             write: Pool::new(cores),
             system_read: Pool::new(cores.div_ceil(2)).with_queue("system_read", READ_QUEUE_SIZE),
@@ -85,6 +86,7 @@ fn is_system(index_name: &str) -> bool {
 pub(crate) struct Pool {
     workers: Arc<Semaphore>,
     size: usize,
+    cores: usize,
     /// A closer bound, for [`Pool::try_run`].
     queue: Option<Arc<Queue>>,
     waits_for_disk: bool,
@@ -137,7 +139,14 @@ impl Queue {
 impl Pool {
     fn new(size: usize) -> Pool {
         let workers = Arc::new(Semaphore::new(size));
-        Pool { workers, size, queue: None, waits_for_disk: false, counts: Arc::default() }
+        Pool {
+            workers,
+            size,
+            cores: size,
+            queue: None,
+            waits_for_disk: false,
+            counts: Arc::default(),
+        }
     }
 
     fn with_queue(self, name: &'static str, size: usize) -> Pool {
@@ -151,6 +160,11 @@ impl Pool {
 
     pub fn size(&self) -> usize {
         self.size
+    }
+
+    /// Into how many jobs it is worth cutting one that only computes.
+    pub fn idle_cores(&self) -> usize {
+        self.cores.saturating_sub(self.size - self.workers.available_permits())
     }
 
     fn stats(&self) -> PoolStats {

@@ -191,9 +191,8 @@ impl Collapse {
 
 /// Refuses a document that has several.
 fn have_values(segment: &SegmentView, field: &MappedField, docs: &[u32]) -> Result<Vec<bool>> {
-    let keywords = segment.keywords(field.id)?.map(|column| &column.ords().index);
-    let index = keywords.or(segment.numbers(field.id)?.map(|column| &column.index));
-    let has_value = |&doc| match index.map_or(0, |index| index.value_row_ids(doc).len()) {
+    let column = segment.column(field.id)?;
+    let has_value = |&doc| match column.map_or(0, |column| column.values_of(doc).len()) {
         count @ (0 | 1) => Ok(count == 1),
         _ => Err(Error::illegal_argument(format!(
             "failed to collapse: a document has several values in [{}]",

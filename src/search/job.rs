@@ -35,9 +35,7 @@ pub(crate) struct Statistics {
 impl Statistics {
     pub fn add(&mut self, other: Statistics) {
         for (field, stats) in other.fields {
-            let total = self.fields.entry(field).or_default();
-            total.docs += stats.docs;
-            total.tokens += stats.tokens;
+            *self.fields.entry(field).or_default() += stats;
         }
         for (field, terms) in other.doc_freqs {
             let totals = self.doc_freqs.entry(field).or_default();

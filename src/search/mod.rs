@@ -7,13 +7,14 @@
 //!
 //! [`Job::query`] finds a shard's best documents and their sort values. The coordinator picks the
 //! page from those of all shards, and [`Job::fetch`] reads just that page from the same
-//! [`ShardView`]. Everything here is plain computation, run on a pool and within a [`Budget`].
+//! [`ShardView`]. Everything here is plain computation, within a [`Budget`].
 
 pub(crate) mod aggregation;
 mod budget;
 mod collapse;
 mod counter;
 mod criterion;
+mod effort;
 mod fetch;
 mod highlight;
 mod hit_options;
@@ -38,6 +39,7 @@ mod view;
 
 pub(crate) use budget::Budget;
 pub(crate) use collapse::Expansion;
+pub(crate) use effort::Course;
 pub(crate) use hit_options::{HitOptions, InnerHits};
 pub(crate) use hits::{Explanation, Extras, FetchedDocument, Hit, Hits, Total};
 pub(crate) use job::{Job, Statistics};

@@ -62,7 +62,7 @@ impl<'a> Job<'a> {
     pub fn judge(&self, id: &str) -> Result<Option<Verdict>> {
         let criterion = self.criterion()?;
         for segment in &self.shard.segments {
-            let Some(doc) = segment.find(id)?.filter(|&doc| segment.is_live(doc)) else { continue };
+            let Some(doc) = segment.find(id).filter(|&doc| segment.is_live(doc)) else { continue };
             let docs = [segment.number_of(doc)];
             let explanation = criterion.explain(self, 1.0, &docs)?.remove(0);
             let document = self.plain_fetcher()?.fetch(self, &docs)?.remove(0);
@@ -112,7 +112,7 @@ impl<'a> Job<'a> {
         Ok(documents)
     }
 
-    fn criterion(&self) -> Result<Criterion<'a>> {
+    pub(super) fn criterion(&self) -> Result<Criterion<'a>> {
         self.within_view(self.search.request.query.resolve(self, None)?)
     }
 
@@ -124,15 +124,13 @@ impl<'a> Job<'a> {
 
     fn find(&self, findings: &mut Findings) -> Result<()> {
         let request = &self.search.request;
-        self.check_window()?;
-        // A bad option is refused even if nothing matches.
-        self.plain_fetcher()?;
+        self.check_options()?;
         let criterion = self.criterion()?;
         let end = request.terminate_after.map(|most| self.match_number(&criterion, most));
         let end = end.transpose()?.flatten();
         findings.terminated_early = end.is_some();
         let cut_short = |plan| match end {
-            Some(end) => matching::all_of(vec![plan, matching::before(end)]),
+            Some(end) => matching::all_of(vec![plan, matching::between(0..end)]),
             None => plan,
         };
 
@@ -158,7 +156,7 @@ impl<'a> Job<'a> {
         self.budget.check()
     }
 
-    fn find_hits(
+    pub(super) fn find_hits(
         &self,
         plan: &BoxedPlan,
         count: Option<u64>,
@@ -201,7 +199,7 @@ impl<'a> Job<'a> {
         })
     }
 
-    fn plan_for_hits(&self, criterion: &Criterion<'a>) -> Result<BoxedPlan> {
+    pub(super) fn plan_for_hits(&self, criterion: &Criterion<'a>) -> Result<BoxedPlan> {
         let request = &self.search.request;
         let plan = self.plan(criterion, request.is_scored())?;
         Ok(match &request.post_filter {
@@ -248,6 +246,12 @@ impl<'a> Job<'a> {
         let index = &self.shard.config.index_name;
         let hit = |document| Hit { index: index.clone(), score: None, sort: Vec::new(), document };
         Ok(self.plain_fetcher()?.fetch(self, docs)?.into_iter().map(hit).collect())
+    }
+
+    /// A bad option is refused even if nothing matches.
+    pub(super) fn check_options(&self) -> Result<()> {
+        self.check_window()?;
+        self.plain_fetcher().map(drop)
     }
 
     fn check_window(&self) -> Result<()> {

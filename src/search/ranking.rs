@@ -101,7 +101,7 @@ impl<'a> Ranker<'a> {
         }
         let mut matcher = self.plan.matcher(segment)?;
         let mut earliest = matcher.earliest();
-        for window in Window::all(segment.max_doc()) {
+        for window in self.windows(segment) {
             if earliest < window.end() && self.counter.needs(segment) && self.budget.check().is_ok()
             {
                 let mut docs = segment.live_docs_in(window);
@@ -127,7 +127,7 @@ impl<'a> Ranker<'a> {
             self.visit_best_first(&mut segments, &mut top)?;
         } else {
             for sorted in &mut segments {
-                self.visit(sorted, Window::all(sorted.segment.max_doc()), &mut top)?;
+                self.visit(sorted, self.windows(sorted.segment), &mut top)?;
             }
         }
         top.finish(&segments[0].readers)
@@ -142,12 +142,12 @@ impl<'a> Ranker<'a> {
     ) -> Result<()> {
         let mut pending = Vec::new();
         for (index, sorted) in segments.iter().enumerate() {
-            let windows = Window::all(sorted.segment.max_doc());
+            let windows = self.windows(sorted.segment);
             pending.extend(
                 windows.map(|window| (*sorted.readers[0].bounds(window).start(), index, window)),
             );
         }
-        let mut round_size = ROUND_GROWTH * self.depth.div_ceil(WINDOW_DOCS);
+        let mut round_size = 2 * self.depth.div_ceil(WINDOW_DOCS);
         while !pending.is_empty() {
             if round_size < pending.len() {
                 pending.select_nth_unstable(round_size);
@@ -165,6 +165,10 @@ impl<'a> Ranker<'a> {
             round_size *= ROUND_GROWTH;
         }
         Ok(())
+    }
+
+    fn windows(&self, segment: &SegmentView) -> impl Iterator<Item = Window> + use<> {
+        Window::covering(self.plan.reach(segment))
     }
 
     fn needs_every_match(&self, segment: &SegmentView) -> bool {
@@ -187,7 +191,8 @@ impl<'a> Ranker<'a> {
                 continue;
             }
             let floor = top.score_floor().filter(|_| self.keys[0].is_best_score_first());
-            let could_pass_floor = floor.is_none_or(|floor| matcher.max_score() as f32 > floor);
+            let could_pass_floor =
+                floor.is_none_or(|floor| matcher.max_score_in(window) as f32 > floor);
             let competes = could_pass_floor && sorted.could_compete(window, top);
             let floor = match self.needs_every_match(segment) {
                 true => NO_FLOOR,

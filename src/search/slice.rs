@@ -57,12 +57,12 @@ impl Slice {
         }
         let parts = max.saturating_sub(view.number).div_ceil(shards);
         for segment in sliced.segments.iter_mut().filter(|_| parts > 1) {
-            view.segments[segment.position].for_each_id(&mut |name, doc| {
-                if xxh3_64(name) % u64::from(parts) != u64::from(id / shards) {
+            for doc in 0..segment.max_doc() {
+                budget.check()?;
+                if xxh3_64(segment.id(doc)) % u64::from(parts) != u64::from(id / shards) {
                     segment.hide(doc);
                 }
-                budget.check()
-            })?;
+            }
         }
         Ok(sliced)
     }

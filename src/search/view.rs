@@ -67,10 +67,7 @@ impl ShardView {
 
     pub(super) fn field_stats(&self, field: FieldId) -> FieldStats {
         let mut total = FieldStats::default();
-        for stats in self.segments.iter().map(|segment| segment.field_stats(field)) {
-            total.docs += stats.docs;
-            total.tokens += stats.tokens;
-        }
+        self.segments.iter().for_each(|segment| total += segment.field_stats(field));
         total
     }
 
@@ -110,16 +107,14 @@ impl SegmentView {
         let Some(nested) = level else {
             return Ok(self.live_docs_in(window));
         };
-        let mut rows = self.rows_but(self.live.deleted.as_deref(), window);
-        let offsets = self.numbers(nested)?;
-        rows.retain(|row| offsets.is_some_and(|column| column.index.has_value(window.doc(row))));
-        Ok(rows)
+        let objects = self.numbers(nested)?.map_or(DocMask::EMPTY, |it| it.present(window));
+        Ok(self.rows_but(self.live.deleted.as_deref(), window) & objects)
     }
 
     pub fn is_at(&self, level: Level, row: DocId) -> Result<bool> {
         Ok(match level {
             None => self.nested_rows().is_none_or(|nested| !nested.contains(row)),
-            Some(nested) => self.numbers(nested)?.is_some_and(|column| column.index.has_value(row)),
+            Some(nested) => self.numbers(nested)?.is_some_and(|column| column.has_value(row)),
         })
     }
 

@@ -269,7 +269,7 @@ impl<'a> Primary<'a> {
                 (Present::Nothing, None)
             }
             Recent::Deleted(tombstone) => (Present::Deleted(tombstone.stamp), None),
-            Recent::Untouched => match engine.indexed().find(id)? {
+            Recent::Untouched => match engine.indexed().find(id) {
                 Some(place) => {
                     let segment = &engine.indexed().segments[place.segment].segment;
                     (Present::Live(segment.stamp(place.doc)), segment.label(place.doc)?)

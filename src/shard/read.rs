@@ -7,7 +7,7 @@ use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 use super::Shard;
-use crate::engine::{Engine, Recent, Snapshot, Stamp};
+use crate::engine::{Engine, Recent, SMALL_DOC_BYTES, Snapshot, Stamp};
 use crate::error::Result;
 
 #[derive(Serialize, Deserialize)]
@@ -40,13 +40,25 @@ impl Lookup {
         }
     }
 
+    /// Whether the rest is sooner done than handed to a worker.
+    pub fn is_small(&self) -> bool {
+        match self {
+            Lookup::Known(found) => {
+                found.as_ref().is_none_or(|it| it.source.len() as u64 <= SMALL_DOC_BYTES)
+            }
+            Lookup::In(snapshot, _) => {
+                snapshot.segments.iter().all(|it| it.segment.has_small_docs())
+            }
+        }
+    }
+
     /// Blocks.
     pub fn read(self) -> Result<Option<Found>> {
         let (snapshot, id) = match self {
             Lookup::Known(found) => return Ok(found),
             Lookup::In(snapshot, id) => (snapshot, id),
         };
-        let Some(place) = snapshot.find(&id)? else {
+        let Some(place) = snapshot.find(&id) else {
             return Ok(None);
         };
         let segment = &snapshot.segments[place.segment].segment;

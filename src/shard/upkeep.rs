@@ -95,19 +95,21 @@ impl Shard {
         .await
     }
 
+    /// An idle shard sets no timer.
     pub(super) async fn refresh_periodically(self: Arc<Shard>) -> Result<()> {
-        let mut last = Instant::now();
         loop {
-            self.next_turn(&mut last, |settings| settings.refresh_interval).await;
+            let shown = self.published.borrow().max_seq_no;
+            self.until(&self.log.progress, |progress| progress.written > shown).await?;
+            self.wait_out(|settings| settings.refresh_interval).await;
             self.refresh().await?;
         }
     }
 
     /// Only has work to do where `index.translog.durability` is, or was, `async`.
     pub(super) async fn sync_periodically(self: Arc<Shard>) -> Result<()> {
-        let mut last = Instant::now();
         loop {
-            self.next_turn(&mut last, |settings| Some(settings.sync_interval)).await;
+            self.until(&self.log.progress, |progress| progress.written > progress.synced).await?;
+            self.wait_out(|settings| Some(settings.sync_interval)).await;
             self.sync().await?;
         }
     }
@@ -143,22 +145,18 @@ impl Shard {
         Ok(())
     }
 
-    /// Waits until an interval has passed since `last`, following changes of the setting.
-    async fn next_turn(
-        &self,
-        last: &mut Instant,
-        interval: fn(&IndexSettings) -> Option<Duration>,
-    ) {
+    /// Waits for an interval to pass, following changes of the setting.
+    async fn wait_out(&self, interval: fn(&IndexSettings) -> Option<Duration>) {
+        let start = Instant::now();
         let mut config = self.config.subscribe();
         loop {
             let interval = interval(&config.borrow_and_update().settings)
                 .filter(|interval| !interval.is_zero());
-            let due = *last + interval.unwrap_or(LONGEST_INTERVAL).min(LONGEST_INTERVAL);
+            let due = start + interval.unwrap_or(LONGEST_INTERVAL).min(LONGEST_INTERVAL);
             tokio::select! {
                 () = sleep_until(due), if interval.is_some() => break,
                 _ = config.changed() => {}
             }
         }
-        *last = Instant::now();
     }
 }

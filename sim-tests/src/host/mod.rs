@@ -27,14 +27,17 @@ pub use wire::{Cut, Link, Wire};
 
 /// Each name that the node passes to `fault_point`. Where it is on, it fires once in so many times.
 /// Two are rarer since they make segments, each of which takes as long as dozens of requests.
-pub const FAULT_POINTS: [(&str, usize); 10] = [
+pub const FAULT_POINTS: [(&str, usize); 13] = [
     ("batch is full", 48),
     ("chunk of one write", 4),
     ("connection drops", 4),
     ("frequent Raft snapshots", 4),
     ("late request", 4),
     ("late sync", 4),
+    ("search in parts", 3),
+    ("search on a worker", 2),
     ("section outgrows memory", 4),
+    ("short chapters", 2),
     ("small file parts", 4),
     ("small shipments", 4),
     ("tiny indexing buffer", 12),

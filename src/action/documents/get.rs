@@ -23,6 +23,8 @@ use crate::transport::Request;
 
 /// How long to wait for a shard that is being created or recovered.
 const OPENING_TIMEOUT: Duration = Duration::from_secs(30);
+/// Up to so many plain gets are sooner done than handed to a worker.
+const FEW_GETS: usize = 16;
 /// Of the sources that one shard returns, since a short request can name a large document often.
 const MAX_SHARD_BYTES: usize = 512 << 20;
 
@@ -172,6 +174,10 @@ pub(super) async fn read_shard(context: Context, request: ReadShard) -> Result<V
     let lookups = shard.look_up(ids, request.realtime).await?;
     let config = shard.config();
     let pool = context.pools.for_get(&config.index_name);
+
+    let is_small = lookups.len() <= FEW_GETS
+        && lookups.iter().all(|lookup| lookup.is_small())
+        && request.selections.iter().all(|selection| selection.stored_fields.is_empty());
     let read = move || {
         let mut bytes = 0;
         let results =
@@ -191,7 +197,7 @@ pub(super) async fn read_shard(context: Context, request: ReadShard) -> Result<V
             });
         results.collect()
     };
-    pool.try_run(read).await
+    if is_small { read() } else { pool.try_run(read).await }
 }
 
 fn select(found: Found, selection: &Selection, config: &ShardConfig) -> Result<Retrieved> {

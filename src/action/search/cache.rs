@@ -121,14 +121,20 @@ impl RequestCache {
         store.stats.retain(|shard, stats| stats.bytes > 0 || is_local(shard));
     }
 
-    pub(super) fn find_or_compute(&self, key: CacheKey, job: &Job) -> Result<Findings> {
+    pub(super) fn find_or_compute(
+        &self,
+        key: Option<CacheKey>,
+        job: &Job,
+        compute: &dyn Fn() -> Result<Findings>,
+    ) -> Result<Findings> {
+        let Some(key) = key else { return compute() };
         let broken = |why: &dyn ToString| ErrorKind::Internal.because(why.to_string());
         let cached = self.lock().get(&key.identity);
         if let Some(findings) = cached {
             tracing::debug!("answered from the request cache");
             return rmp_serde::from_slice(&findings).map_err(|why| broken(&why));
         }
-        let findings = job.query()?;
+        let findings = compute()?;
         if !job.depends_on_time() && !findings.timed_out {
             let encoded = rmp_serde::to_vec_named(&findings).map_err(|why| broken(&why))?;
             self.lock().put(key, encoded.into_boxed_slice().into());

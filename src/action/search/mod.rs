@@ -198,8 +198,9 @@ impl Phases<'_> {
             let failures = self.share_statistics(&mut targets, &mut search).await;
             failures.into_iter().for_each(|failure| page.add(Err(failure)));
         }
-        let search = Arc::new(search);
-        let queries = targets.iter().map(|target| self.query_shard(target, &search, holder));
+        let (search, shards) = (Arc::new(search), targets.len());
+        let queries =
+            targets.iter().map(|target| self.query_shard(target, &search, shards, holder));
         let mut results = stream::iter(queries.collect::<Vec<_>>()).buffered(self.concurrency());
         while let Some(result) = results.next().await {
             page.add(result);
@@ -214,6 +215,7 @@ impl Phases<'_> {
         &self,
         target: &Target,
         search: &Arc<ShardSearch>,
+        shards: usize,
         holder: &Holder,
     ) -> Result<Answer, ShardFailure> {
         let context = self.context;
@@ -225,6 +227,7 @@ impl Phases<'_> {
                 search: search.clone(),
                 time_left: self.time_left(search),
                 place: target.place,
+                shards,
                 context: id,
                 holder: holder.clone(),
                 known_fields: target.index.mapping.fields().len(),

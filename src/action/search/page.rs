@@ -21,6 +21,9 @@ use crate::search::suggest::Suggestions;
 use crate::search::{Budget, FetchedDocument, Findings, Hit, Hits, Ranked, ShardSearch, Total};
 
 const DEFAULT_BATCH_SIZE: usize = 32;
+/// Up to here, aggregations are sooner finished than handed to a worker.
+const QUICK_PARTIAL_BYTES: usize = 128 << 10;
+const QUICK_BUCKETS: usize = 1000;
 
 /// What one shard found in the query phase.
 pub(super) struct Answer {
@@ -135,6 +138,7 @@ impl Page {
         }
         let batch = self.take_batch();
         let (aggregations, suggestions) = match self.summaries.take() {
+            Some(it) if let Some(reports) = it.finish_if_quick(&batch) => (Some(reports), None),
             Some(summaries) => context.pools.search.run(move || summaries.finish(batch)).await?,
             None => (None, None),
         };
@@ -235,17 +239,37 @@ impl Summaries {
         Ok(())
     }
 
+    /// It works on copies, since only a try shows how many empty buckets have to be added.
+    fn finish_if_quick(&self, batch: &[(Partials, Suggestions)]) -> Option<Reports> {
+        let ShardSearch { request, limits, .. } = &*self.search;
+        let partials = || batch.iter().map(|(partials, _)| partials);
+        let bytes: usize = partials().chain([&self.aggregations]).map(Partials::bytes).sum();
+        let is_plain = request.suggesters.is_empty() && !request.aggregations.has_pipelines();
+        if !is_plain || bytes > QUICK_PARTIAL_BYTES {
+            return None;
+        }
+        let (mut merged, budget) = (self.aggregations.clone(), Budget::new(limits.memory_bytes));
+        for more in partials() {
+            request.aggregations.merge(&mut merged, more.clone(), &budget).ok()?;
+        }
+        self.report(merged, limits.max_buckets.min(QUICK_BUCKETS), &budget).ok()
+    }
+
+    fn report(&self, partials: Partials, max_buckets: usize, budget: &Budget) -> Result<Reports> {
+        let mappings: Vec<&Mapping> = self.mappings.iter().map(Arc::as_ref).collect();
+        let (aggregations, now) = (&self.search.request.aggregations, Now::new(self.search.now));
+        aggregations.finish(partials, &mappings, &now, max_buckets, budget)
+    }
+
     fn finish(
         mut self,
         batch: Vec<(Partials, Suggestions)>,
     ) -> Result<(Option<Reports>, Option<Suggestions>)> {
         self.merge(batch)?;
-        let ShardSearch { request, now, limits, .. } = &*self.search;
-        let mappings: Vec<&Mapping> = self.mappings.iter().map(Arc::as_ref).collect();
-        let reports = (!request.aggregations.is_empty()).then(|| {
-            let (partials, now) = (self.aggregations, Now::new(*now));
-            request.aggregations.finish(partials, &mappings, &now, limits.max_buckets, &self.budget)
-        });
+        let (partials, ShardSearch { request, limits, .. }) =
+            (take(&mut self.aggregations), &*self.search);
+        let reports = (!request.aggregations.is_empty())
+            .then(|| self.report(partials, limits.max_buckets, &self.budget));
         request.suggesters.finish(&mut self.suggestions);
         Ok((reports.transpose()?, (!request.suggesters.is_empty()).then_some(self.suggestions)))
     }

@@ -1,6 +1,7 @@
 //! What a coordinator asks of the nodes that hold the shards, and how they serve it.
 
 use std::mem::take;
+use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ use crate::action::Context;
 use crate::error::Result;
 use crate::mapping::Mapping;
 use crate::search::{
-    Budget, DocNumber, FetchedDocument, Findings, Job, Position, ShardSearch, ShardView,
+    Budget, Course, DocNumber, FetchedDocument, Findings, Job, Position, ShardSearch, ShardView,
 };
 use crate::shard::{Activity, ShardId, Timer};
 use crate::transport::Request;
@@ -33,6 +34,8 @@ pub(super) struct QueryShard {
     pub time_left: Option<Duration>,
     /// Among the search's shards.
     pub place: u32,
+    /// How many are asked.
+    pub shards: usize,
     /// What to call the context, if one is needed.
     pub context: ContextId,
     pub holder: Holder,
@@ -55,7 +58,7 @@ impl Request for QueryShard {
 }
 
 async fn query(context: Context, request: QueryShard) -> Result<Queried> {
-    let QueryShard { origin, search, time_left, place, context: id, holder, known_fields } =
+    let QueryShard { origin, search, time_left, place, shards, context: id, holder, known_fields } =
         request;
     let Opened { shard, view, snapshot } = origin.open(&context).await?;
     let mapping = &view.config().mapping;
@@ -65,27 +68,14 @@ async fn query(context: Context, request: QueryShard) -> Result<Queried> {
         CacheKey::new(&shard, &snapshot, view.config(), &search, view.filter.as_ref())
     });
     let _timer = time(&context, &shard, Activity::Query, &search);
-    let cache = context.request_cache.clone();
-    let job = move |view: &Arc<ShardView>, search: &ShardSearch, budget: &Budget| {
-        let view = match search.request.slice {
-            Some(slice) => Arc::new(slice.of(view, budget)?),
-            None => view.clone(),
-        };
-        let job = Job::new(&view, search, budget);
-        let findings = match key {
-            Some(key) => cache.find_or_compute(key, &job)?,
-            None => job.query()?,
-        };
-        Ok((findings, view.clone()))
+    let work = Work { view, search: search.clone(), time_left };
+    let (mut findings, mut view) = match find(&context, work, key, shards).await {
+        Err(error) if error.is_search_timeout() => {
+            let findings = Findings { timed_out: true, ..Findings::default() };
+            return Ok(Queried { findings, has_context: false, newer_mapping });
+        }
+        outcome => outcome?,
     };
-    let (mut findings, mut view) =
-        match (Work { view, search: search.clone(), time_left }).run(&context, job).await {
-            Err(error) if error.is_search_timeout() => {
-                let findings = Findings { timed_out: true, ..Findings::default() };
-                return Ok(Queried { findings, has_context: false, newer_mapping });
-            }
-            outcome => outcome?,
-        };
     match holder {
         Holder::Coordinator { .. } if findings.ranked.is_empty() => {
             return Ok(Queried { findings, has_context: false, newer_mapping });
@@ -107,6 +97,42 @@ async fn query(context: Context, request: QueryShard) -> Result<Queried> {
     };
     context.open_searches.open(id, open, holder, &context.cluster.state().settings)?;
     Ok(Queried { findings, has_context: true, newer_mapping })
+}
+
+/// With the view that the findings are of.
+async fn find(
+    context: &Context,
+    work: Work,
+    mut key: Option<CacheKey>,
+    shards: usize,
+) -> Result<(Findings, Arc<ShardView>)> {
+    let cache = context.request_cache.clone();
+    // Only the sum of the parts could be cached, and they don't say whether it may be.
+    let pool = context.pools.for_search(&work.view.config().index_name);
+    let (cores, may_split) = (pool.idle_cores(), key.is_none());
+    let found = work.run_here(|job| {
+        Ok(match job.course(shards, cores)? {
+            Course::Here(query) => {
+                Break(cache.find_or_compute(key.take(), job, &|| job.query_quickly(&query))?)
+            }
+            Course::Parts(parts) if may_split => Continue(parts),
+            Course::Parts(_) | Course::Worker => Continue(1),
+        })
+    });
+    match found? {
+        Break(findings) => return Ok((findings, work.view)),
+        Continue(1) => {}
+        Continue(parts) => return Ok((work.run_in_parts(context, parts).await?, work.view)),
+    }
+    let job = move |view: &Arc<ShardView>, search: &ShardSearch, budget: &Budget| {
+        let view = match search.request.slice {
+            Some(slice) => Arc::new(slice.of(view, budget)?),
+            None => view.clone(),
+        };
+        let job = Job::new(&view, search, budget);
+        Ok((cache.find_or_compute(key, &job, &|| job.query())?, view.clone()))
+    };
+    work.run(context, job).await
 }
 
 #[derive(Serialize, Deserialize)]
@@ -158,11 +184,10 @@ async fn fetch(context: Context, request: FetchShard) -> Result<Vec<FetchedDocum
         None => contexts.take(id)?,
     };
     let _timer = time(&context, &shard, Activity::Fetch, &search);
-    let documents = if view.is_small_fetch(&search.request, &docs) {
-        Job::new(&view, &search, &Budget::new(search.limits.memory_bytes))
-            .fetch(&docs, &rescored)?
+    let work = Work { view, search, time_left: None };
+    let documents = if work.view.is_small_fetch(&work.search.request, &docs) {
+        work.run_here(|job| job.fetch(&docs, &rescored))?
     } else {
-        let work = Work { view, search, time_left: None };
         work.run_job(&context, move |job| job.fetch(&docs, &rescored)).await?
     };
     if let Some(resume) = resume {

@@ -4,6 +4,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::try_join_all;
 use serde::{Deserialize, Serialize};
 
 use super::contexts::ContextId;
@@ -13,11 +14,13 @@ use crate::action::copies::CopyAddress;
 use crate::engine::Snapshot;
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::clock;
-use crate::search::{Budget, Job, Request, ShardSearch, ShardView};
+use crate::search::{Budget, Findings, Job, Request, ShardSearch, ShardView};
 use crate::shard::ShardId;
 
 /// How long a job that has timed out may take to hand over what it has.
 const WRAPPING_UP: Duration = Duration::from_millis(50);
+/// Up to so many hits are sooner merged than handed to a worker.
+const FEW_HITS: usize = 1000;
 
 /// Where on a node to look.
 #[derive(Serialize, Deserialize)]
@@ -54,6 +57,7 @@ impl Origin {
 }
 
 /// A search on a view.
+#[derive(Clone)]
 pub(super) struct Work {
     pub view: Arc<ShardView>,
     pub search: Arc<ShardSearch>,
@@ -61,6 +65,13 @@ pub(super) struct Work {
 }
 
 impl Work {
+    /// For a job that is sooner done than handed to a worker.
+    pub fn run_here<T>(&self, job: impl FnOnce(&Job) -> Result<T>) -> Result<T> {
+        let budget = Budget::new(self.search.limits.memory_bytes);
+        let outcome = job(&Job::new(&self.view, &self.search, &budget));
+        outcome.map_err(|error| error.in_index(&self.view.config().index_name))
+    }
+
     /// Dropping the future stops the job at its next look at the budget.
     pub async fn run<T: Send + 'static>(
         self,
@@ -89,6 +100,16 @@ impl Work {
         };
         waiter.0 = None;
         outcome.map_err(|error| error.in_index(&index))
+    }
+
+    /// The query phase, on several workers at once.
+    pub async fn run_in_parts(&self, context: &Context, parts: usize) -> Result<Findings> {
+        tracing::debug!("splitting a shard's search");
+        let run = |part| self.clone().run_job(context, move |job| job.query_part(part, parts));
+        let (found, search) = (try_join_all((0..parts).map(run)).await?, self.search.clone());
+        let is_small = search.request.depth() * parts <= FEW_HITS;
+        let pool = context.pools.for_search(&self.view.config().index_name);
+        pool.run_unless(is_small, move || Ok(Findings::of_parts(found, &search.request))).await
     }
 
     pub async fn run_job<T: Send + 'static>(

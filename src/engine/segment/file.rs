@@ -1,7 +1,7 @@
 //! A segment's file, `<generation>.segment`. Inside the usual envelope:
 //!
 //! ```text
-//! tantivy's sections | id filter | Contents (postcard) | length of Contents (u32)
+//! ids | sources | each field's parts | tantivy's sections | Contents (postcard) | its length (u32)
 //! ```
 
 use std::collections::BTreeMap;
@@ -9,19 +9,23 @@ use std::io::{self, BufWriter, Write};
 use std::ops::Range;
 
 use bytes::Bytes;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tantivy::{DocId, SegmentReader};
+use tantivy::DocId;
 
-use super::directory::{Sections, SegmentDirectory, Workspace};
-use super::id_filter::{IdFilter, IdHash};
-use super::layout::{self, Layout};
-use super::{FieldReaders, FieldStats, Segment};
+use super::FieldStats;
+use super::directory::Workspace;
+use super::ids::IdPlaces;
+use super::peaks::PeakPlaces;
+use super::sources::ChapterPlaces;
 use crate::engine::DocBits;
 use crate::error::{ErrorKind, Result};
-use crate::mapping::FieldId;
-use crate::platform::{Folder, Format};
+use crate::mapping::{FieldId, Storage};
+use crate::platform::{FileWriter, Folder, Format};
 
 const FORMAT: Format = Format { magic: b"KEELSEGM", version: 1 };
+const BUFFER_BYTES: usize = 256 << 10;
+/// A closing shard waits for at most this much to be written.
 const WRITE_BYTES: usize = 1 << 20;
 
 pub(crate) fn file_name(generation: u64) -> String {
@@ -44,148 +48,136 @@ pub(crate) fn is_scratch(file_name: &str) -> bool {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Contents {
     pub max_doc: DocId,
-    pub layout: Layout,
     pub nested_rows: Option<DocBits>,
-    /// By field id.
-    pub stats: Vec<FieldStats>,
-    sections: BTreeMap<String, Range<usize>>,
-    id_filter: Range<usize>,
+    pub ids: IdPlaces,
+    pub sources: Vec<ChapterPlaces>,
+    pub fields: Vec<(FieldId, FieldPlaces)>,
+    /// tantivy's, by the extensions of its files.
+    pub sections: BTreeMap<String, Range<usize>>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct FieldPlaces {
+    pub storage: Storage,
+    pub stats: FieldStats,
+    /// A keyword's has ordinals, and a text's a zero for each document with a value.
+    pub column: Range<usize>,
+    /// Of its terms, among those of all fields with its storage.
+    pub ordinals: Range<u64>,
+    /// A text has a byte for each document.
+    pub norms: Range<usize>,
+    pub peaks: PeakPlaces,
 }
 
 pub(super) struct SegmentFile {
-    pub contents: Contents,
-    bytes: Bytes,
+    pub bytes: Bytes,
     path: String,
 }
 
 impl SegmentFile {
-    pub fn open(folder: &Folder, generation: u64) -> Result<SegmentFile> {
+    pub fn open(folder: &Folder, generation: u64) -> Result<(SegmentFile, Contents)> {
         let name = file_name(generation);
         let (bytes, path) = (folder.map_existing(&name)?, folder.describe(&name));
-        let contents = FORMAT
-            .unwrap(&bytes, &path)?
-            .split_last_chunk()
-            .and_then(|(rest, length)| {
-                rest.get(rest.len().checked_sub(u32::from_le_bytes(*length) as usize)?..)
-            })
-            .and_then(|contents| postcard::from_bytes(contents).ok())
-            .ok_or_else(|| {
-                ErrorKind::Corruption.because(format!("[{path}] has no table of contents"))
-            })?;
-        Ok(SegmentFile { contents, bytes, path })
+        let contents = read_trailer(FORMAT.unwrap(&bytes, &path)?).map_err(|_| {
+            ErrorKind::Corruption.because(format!("[{path}] has no table of contents"))
+        })?;
+        Ok((SegmentFile { bytes, path }, contents))
     }
 
     /// Checks the checksum again, as the disk may have changed the file since it was opened.
     pub fn verify(&self) -> Result<()> {
         FORMAT.unwrap(&self.bytes, &self.path).map(drop)
     }
-
-    pub fn bytes(&self) -> &Bytes {
-        &self.bytes
-    }
-
-    pub fn sections(&self) -> Sections {
-        let sections = self.contents.sections.iter();
-        sections.map(|(name, range)| (name.clone(), self.bytes.slice(range.clone()))).collect()
-    }
-
-    pub fn id_filter(&self) -> Bytes {
-        self.bytes.slice(self.contents.id_filter.clone())
-    }
 }
 
-/// What tantivy has written for a new segment.
-pub(super) struct Draft {
-    pub sections: Sections,
-    pub layout: Layout,
-    pub max_doc: DocId,
-    pub nested_rows: Option<DocBits>,
+/// What [`Output::append_trailer`] has put at the end of `bytes`.
+pub(super) fn read_trailer<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    let trailer = bytes.split_last_chunk().and_then(|(rest, length)| {
+        rest.get(rest.len().checked_sub(u32::from_le_bytes(*length) as usize)?..)
+    });
+    trailer
+        .and_then(|trailer| postcard::from_bytes(trailer).ok())
+        .ok_or_else(|| ErrorKind::Corruption.because("a table in a segment is damaged"))
 }
 
-impl Draft {
-    /// Writes the file, without a sync. `count_tokens` gives a field's exact number of tokens.
-    pub fn finish(
-        self,
-        workspace: &Workspace,
-        count_tokens: impl Fn(FieldId, &tantivy::InvertedIndexReader) -> Result<u64>,
-    ) -> Result<Segment> {
-        let Draft { sections, layout, max_doc, nested_rows } = self;
-        let reader = SegmentReader::open(
-            &SegmentDirectory::reading(sections.clone()).segment(&layout, max_doc)?,
-        )?;
-        let mut stats = Vec::new();
-        for (id, storage) in layout.fields() {
-            let readers = FieldReaders::open(&reader, id, storage)?;
-            let tokens = readers.terms.as_ref().map_or(Ok(0), |terms| count_tokens(id, terms))?;
-            stats.push(FieldStats { docs: docs_with_terms(&readers, max_doc), tokens });
-        }
-
-        let mut file = ChecksummedFile::create(workspace)?;
-        let mut ranges = BTreeMap::new();
-        for (name, bytes) in sections {
-            ranges.insert(name, file.append(&bytes)?);
-        }
-        let id_filter = file.append(&encode_id_filter(&reader)?)?;
-        let contents =
-            Contents { max_doc, layout, nested_rows, stats, sections: ranges, id_filter };
-        let contents = postcard::to_stdvec(&contents).map_err(io::Error::other)?;
-        file.append(&contents)?;
-        file.append(&(contents.len() as u32).to_le_bytes())?;
-        file.finish()?;
-        Segment::open(&workspace.folder, workspace.generation)
-    }
-}
-
-fn docs_with_terms(readers: &FieldReaders, max_doc: DocId) -> u64 {
-    let count = match (&readers.norms, &readers.keywords) {
-        (Some(norms), _) => (0..max_doc).filter(|&doc| norms.fieldnorm_id(doc) > 0).count(),
-        (_, Some(keywords)) => {
-            (0..max_doc).filter(|&doc| keywords.ords().index.has_value(doc)).count()
-        }
-        _ => 0,
-    };
-    count as u64
-}
-
-fn encode_id_filter(reader: &SegmentReader) -> Result<Vec<u8>> {
-    let index = reader.inverted_index(layout::ID)?;
-    let mut ids = index.terms().stream()?;
-    let hashes = std::iter::from_fn(|| ids.advance().then(|| IdHash::of(ids.key())));
-    Ok(IdFilter::encode(reader.max_doc() as usize, hashes))
-}
-
-/// The envelope, for content that is too large to hold in memory.
-struct ChecksummedFile<'a> {
-    workspace: &'a Workspace,
-    file: BufWriter<crate::platform::FileWriter>,
-    checksum: crc32fast::Hasher,
+/// A segment's file while it is written.
+pub(super) struct Output {
+    file: BufWriter<ChecksummedFile>,
     length: usize,
 }
 
-impl ChecksummedFile<'_> {
-    fn create(workspace: &Workspace) -> io::Result<ChecksummedFile<'_>> {
-        let file = BufWriter::with_capacity(
-            64 << 10,
-            workspace.folder.create_file(&file_name(workspace.generation))?,
-        );
-        let mut file =
-            ChecksummedFile { workspace, file, checksum: crc32fast::Hasher::new(), length: 0 };
-        file.append(&FORMAT.header())?;
-        Ok(file)
+struct ChecksummedFile {
+    workspace: Workspace,
+    file: FileWriter,
+    checksum: crc32fast::Hasher,
+}
+
+impl Output {
+    pub fn create(workspace: &Workspace) -> Result<Output> {
+        let file = ChecksummedFile {
+            workspace: workspace.clone(),
+            file: workspace.folder.create_file(&file_name(workspace.generation))?,
+            checksum: crc32fast::Hasher::new(),
+        };
+        let mut output = Output { file: BufWriter::with_capacity(BUFFER_BYTES, file), length: 0 };
+        output.append(&FORMAT.header())?;
+        Ok(output)
     }
 
-    fn append(&mut self, bytes: &[u8]) -> io::Result<Range<usize>> {
-        for part in bytes.chunks(WRITE_BYTES) {
-            self.workspace.check_running()?;
-            self.checksum.update(part);
-            self.file.write_all(part)?;
-        }
+    pub fn length(&self) -> usize {
+        self.length
+    }
+
+    #[inline]
+    pub fn append(&mut self, bytes: &[u8]) -> Result<Range<usize>> {
+        self.file.write_all(bytes)?;
         self.length += bytes.len();
         Ok(self.length - bytes.len()..self.length)
     }
 
-    fn finish(mut self) -> io::Result<()> {
-        self.file.write_all(&self.checksum.finalize().to_le_bytes())?;
-        self.file.flush()
+    pub fn append_trailer(&mut self, value: &impl Serialize) -> Result<()> {
+        let bytes = postcard::to_stdvec(value).map_err(io::Error::other)?;
+        self.append(&bytes)?;
+        self.append(&(bytes.len() as u32).to_le_bytes()).map(drop)
+    }
+
+    /// It is not synced.
+    pub fn finish(self) -> Result<()> {
+        let (ChecksummedFile { mut file, mut checksum, .. }, rest) = self.file.into_parts();
+        let mut rest = rest.expect("a write has not panicked");
+        checksum.update(&rest);
+        rest.extend(checksum.finalize().to_le_bytes());
+        Ok(file.write_all(&rest)?)
+    }
+}
+
+impl Write for ChecksummedFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let part = &bytes[..bytes.len().min(WRITE_BYTES)];
+        self.workspace.check_running()?;
+        self.file.write_all(part)?;
+        self.checksum.update(part);
+        Ok(part.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use super::*;
+    use crate::engine::testing;
+    use crate::platform::Background;
+
+    /// The file that `write` makes, and what it returns.
+    pub fn written<T>(write: impl FnOnce(&mut Output) -> Result<T>) -> (Bytes, T) {
+        let (_root, folder) = testing::temporary_folder();
+        let workspace = Workspace::new(folder.clone(), 0, Background::default());
+        let mut output = Output::create(&workspace).unwrap();
+        let outcome = write(&mut output).unwrap();
+        output.finish().unwrap();
+        (folder.map_existing(&file_name(0)).unwrap(), outcome)
     }
 }

@@ -1,101 +1,222 @@
 //! Merging segments into one, without their deleted documents.
 
-use tantivy::directory::OwnedBytes;
-use tantivy::fastfield::{AliveBitSet, write_alive_bitset};
-use tantivy::indexer::merge_filtered_segments;
-use tantivy::schema::IndexRecordOption;
-use tantivy::{BitSet, DocId, InvertedIndexReader};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+use std::net::Ipv6Addr;
 
-use super::directory::{Sections, SegmentDirectory, Workspace, index_settings};
-use super::file::Draft;
-use super::layout::Layout;
-use super::{Segment, norms};
-use crate::engine::{DocBits, LiveSegment};
+use tantivy::postings::{Postings, TermInfo};
+use tantivy::{DocId, DocSet, TERMINATED};
+
+use super::column::{Column, ColumnValue, ColumnWriter};
+use super::directory::Workspace;
+use super::draft::{self, Material, TermWriter};
+use super::sources::SourceWriter;
+use super::terms::{TermStream, Terms};
+use super::{FieldStats, Segment};
+use crate::engine::{DocBits, DocMask, LiveSegment, Window};
 use crate::error::Result;
+use crate::mapping::{FieldId, Storage};
 
 /// The live documents of `sources`, in their order. Each source must have one.
 pub(crate) fn merge(workspace: &Workspace, sources: &[LiveSegment]) -> Result<Segment> {
-    let mut layout = Layout::default();
-    for source in sources {
+    let mut merger = Merger { sources: Vec::new(), max_doc: 0 };
+    for live in sources {
         // Damage must not be copied under a new checksum.
-        source.segment.verify()?;
-        for (field, storage) in source.segment.file.contents.layout.fields() {
-            storage.inspect(|&storage| layout.add(field, storage));
+        live.segment.verify()?;
+        merger.sources.push(Source::new(live, merger.max_doc));
+        merger.max_doc += live.live_docs();
+    }
+    draft::write(workspace, &mut merger)
+}
+
+struct Merger<'a> {
+    sources: Vec<Source<'a>>,
+    max_doc: DocId,
+}
+
+struct Source<'a> {
+    live: &'a LiveSegment,
+    /// The new number of its first live document.
+    first: DocId,
+    /// For each 64 documents, how many before them are deleted. Empty if none is.
+    deleted_before: Vec<u32>,
+    /// The new ordinal of each term of the keyword field whose turn it is.
+    ordinals: Vec<u32>,
+}
+
+impl<'a> Source<'a> {
+    fn new(live: &'a LiveSegment, first: DocId) -> Source<'a> {
+        let words = live.deleted.iter().flat_map(|deleted| deleted.words());
+        let before =
+            words.scan(0, |sum, word| Some(std::mem::replace(sum, *sum + word.count_ones())));
+        Source { live, first, deleted_before: before.collect(), ordinals: Vec::new() }
+    }
+
+    /// `None` if it is deleted.
+    #[inline]
+    fn renumber(&self, doc: DocId) -> Option<DocId> {
+        let Some(deleted) = &self.live.deleted else { return Some(self.first + doc) };
+        let (place, bit) = (doc as usize / 64, 1 << (doc % 64));
+        let word = deleted.words()[place];
+        let gone = self.deleted_before[place] + (word & (bit - 1)).count_ones();
+        (word & bit == 0).then(|| self.first + (doc - gone))
+    }
+
+    fn live_docs(&self) -> impl Iterator<Item = DocId> + use<'a> {
+        let live = self.live;
+        (0..live.segment.max_doc()).filter(move |&doc| !live.is_deleted(doc))
+    }
+
+    fn copy_column<T: ColumnValue>(
+        &self,
+        column: &Column<T>,
+        translate: impl Fn(T) -> T,
+        writer: &mut ColumnWriter<T>,
+    ) -> Result<()> {
+        let (mut docs, mut entries, mut values) = (Vec::new(), Vec::new(), Vec::new());
+        for window in Window::all(self.live.segment.max_doc()) {
+            let existing = DocMask::existing(window, self.live.segment.max_doc());
+            (existing & column.present(window)).list(window, &mut docs);
+            column.read(&docs, &mut entries, &mut values);
+            for (&entry, &value) in entries.iter().zip(&values) {
+                if let Some(doc) = self.renumber(docs[entry as usize]) {
+                    writer.push(doc, translate(value))?;
+                }
+            }
         }
+        Ok(())
     }
-    let inputs = sources.iter().map(|source| with_layout(&source.segment, &layout, workspace));
-    let inputs = inputs.collect::<Result<Vec<_>>>()?;
-    let alive = sources.iter().map(alive_set).collect::<Result<_>>()?;
 
-    let directory = SegmentDirectory::writing(Sections::new(), workspace);
-    merge_filtered_segments(&inputs, index_settings(), alive, directory.clone())?;
-
-    let max_doc = sources.iter().map(LiveSegment::live_docs).sum();
-    let drops_documents = sources.iter().any(|source| source.deleted_docs() > 0);
-    let nested_rows = nested_rows(sources, max_doc);
-    let draft = Draft { sections: directory.sections(), layout, max_doc, nested_rows };
-    // tantivy only estimates the tokens that dropped documents take along, and scores would drift.
-    draft.finish(workspace, |field, terms| {
-        if drops_documents {
-            return count_tokens(terms);
+    fn copy_postings(
+        &self,
+        terms: &Terms,
+        term: &TermInfo,
+        steps: &mut Vec<u32>,
+        writer: &mut TermWriter,
+    ) -> Result<()> {
+        if terms.places.storage == Storage::Keyword {
+            let mut block = terms.docs(term)?;
+            while !block.docs().is_empty() {
+                let mut docs = block.docs().iter().filter_map(|&doc| self.renumber(doc));
+                docs.try_for_each(|doc| writer.add(doc, &[]))?;
+                block.advance();
+            }
+            return Ok(());
         }
-        Ok(sources.iter().map(|source| source.segment.field_stats(field).tokens).sum())
-    })
-}
-
-/// tantivy merges only segments of one schema, and wants the lengths of each text field from all.
-fn with_layout(
-    segment: &Segment,
-    layout: &Layout,
-    workspace: &Workspace,
-) -> Result<tantivy::Segment> {
-    let directory = SegmentDirectory::writing(segment.file.sections(), workspace);
-    let widened = directory.segment(layout, segment.max_doc())?;
-    if segment.file.contents.layout != *layout {
-        norms::rewrite(&segment.reader, &widened, layout, &[])?;
-    }
-    Ok(widened)
-}
-
-/// Where the nested rows of `sources` are once they are merged.
-fn nested_rows(sources: &[LiveSegment], max_doc: DocId) -> Option<DocBits> {
-    let (mut merged, mut first) = (DocBits::empty(max_doc), 0);
-    for source in sources {
-        if let Some(nested) = source.segment.nested_rows() {
-            let kept = (0..source.segment.max_doc()).filter(|&doc| !source.is_deleted(doc));
-            let rows = (first..).zip(kept).filter(|(_, old)| nested.contains(*old));
-            rows.for_each(|(new, _)| merged.insert(new));
-        }
-        first += source.live_docs();
-    }
-    Some(merged).filter(|rows| rows.count() > 0)
-}
-
-fn alive_set(source: &LiveSegment) -> Result<Option<AliveBitSet>> {
-    let Some(deleted) = &source.deleted else {
-        return Ok(None);
-    };
-    let max_doc = source.segment.max_doc();
-    let mut alive = BitSet::with_max_value(max_doc);
-    for doc in (0..max_doc).filter(|&doc| !deleted.contains(doc)) {
-        alive.insert(doc);
-    }
-    let mut bytes = Vec::new();
-    write_alive_bitset(&alive, &mut bytes)?;
-    Ok(Some(AliveBitSet::open(OwnedBytes::new(bytes))))
-}
-
-fn count_tokens(index: &InvertedIndexReader) -> Result<u64> {
-    let mut tokens = 0;
-    let mut terms = index.terms().stream()?;
-    while terms.advance() {
-        // A field without frequencies reads as having each term once.
-        let mut postings =
-            index.read_block_postings_from_terminfo(terms.value(), IndexRecordOption::WithFreqs)?;
-        while !postings.docs().is_empty() {
-            tokens += (0..postings.block_len()).map(|n| u64::from(postings.freq(n))).sum::<u64>();
+        let mut postings = terms.positions(term)?;
+        while postings.doc() != TERMINATED {
+            if let Some(doc) = self.renumber(postings.doc()) {
+                postings.positions(steps);
+                (1..steps.len())
+                    .rev()
+                    .for_each(|at| steps[at] = steps[at].wrapping_sub(steps[at - 1]));
+                writer.add(doc, steps)?;
+            }
             postings.advance();
         }
+        Ok(())
     }
-    Ok(tokens)
+}
+
+impl Material for Merger<'_> {
+    fn max_doc(&self) -> DocId {
+        self.max_doc
+    }
+
+    fn nested_rows(&self) -> DocBits {
+        let mut merged = DocBits::empty(self.max_doc);
+        for source in &self.sources {
+            let Some(nested) = source.live.segment.nested_rows() else { continue };
+            let rows = (source.first..).zip(source.live_docs());
+            rows.filter(|(_, old)| nested.contains(*old)).for_each(|(new, _)| merged.insert(new));
+        }
+        merged
+    }
+
+    fn fields(&self) -> BTreeMap<FieldId, Storage> {
+        let fields = self.sources.iter().flat_map(|source| &source.live.segment.fields);
+        fields.map(|(&id, field)| (id, field.places.storage)).collect()
+    }
+
+    fn ids(&self) -> Box<dyn Iterator<Item = &[u8]> + '_> {
+        let sources = self.sources.iter();
+        Box::new(sources.flat_map(|it| it.live_docs().map(|doc| it.live.segment.id(doc))))
+    }
+
+    fn sources(&self, writer: &mut SourceWriter) -> Result<()> {
+        self.sources.iter().try_for_each(|source| writer.push_live(source.live))
+    }
+
+    fn norms(&mut self, field: FieldId) -> (Vec<u8>, f32) {
+        let (mut merged, mut stats) = (Vec::new(), FieldStats::default());
+        for source in &self.sources {
+            let norms = source.live.segment.norms(field);
+            merged.extend(source.live_docs().map(|doc| norms.map_or(0, |it| it[doc as usize])));
+            stats += source.live.segment.field_stats(field);
+        }
+        (merged, stats.average_length())
+    }
+
+    fn terms(&mut self, field: FieldId, writer: &mut TermWriter) -> Result<()> {
+        // The least term first, and then the earliest source.
+        let mut heads = BinaryHeap::new();
+        let mut streams: Vec<Option<(Terms, TermStream)>> = Vec::new();
+        for (place, source) in self.sources.iter().enumerate() {
+            let terms = source.live.segment.terms(field)?;
+            let mut open = terms.map(|it| it.all().map(|stream| (it, stream))).transpose()?;
+            if let Some((_, stream)) = &mut open
+                && stream.advance()
+            {
+                heads.push(Reverse((stream.term().to_vec(), place)));
+            }
+            streams.push(open);
+        }
+
+        let mut ordinals = vec![Vec::new(); streams.len()];
+        let (mut holders, mut steps, mut next_ordinal) = (Vec::new(), Vec::new(), 0);
+        while let Some(Reverse(least)) = heads.pop() {
+            holders.push(least);
+            while heads.peek().is_some_and(|Reverse((term, _))| *term == holders[0].0) {
+                holders.extend(heads.pop().map(|Reverse(head)| head));
+            }
+            let open = holders.iter().filter_map(|(_, place)| streams[*place].as_ref());
+            writer.open_term(&holders[0].0, open.map(|(_, stream)| stream.info().doc_freq).sum());
+            for (mut term, place) in holders.drain(..) {
+                let (terms, stream) = streams[place].as_mut().expect("it had a head");
+                self.sources[place].copy_postings(terms, stream.info(), &mut steps, writer)?;
+                if terms.places.storage == Storage::Keyword {
+                    ordinals[place].push(next_ordinal);
+                }
+                if stream.advance() {
+                    stream.term().clone_into(&mut term);
+                    heads.push(Reverse((term, place)));
+                }
+            }
+            next_ordinal += u32::from(writer.close_term()?);
+        }
+        drop(streams);
+        self.sources.iter_mut().zip(ordinals).for_each(|(source, own)| source.ordinals = own);
+        Ok(())
+    }
+
+    fn numbers(&mut self, field: FieldId, writer: &mut ColumnWriter<i64>) -> Result<()> {
+        for source in &mut self.sources {
+            let ordinals = std::mem::take(&mut source.ordinals);
+            let translate =
+                |it: i64| if ordinals.is_empty() { it } else { ordinals[it as usize].into() };
+            if let Some(column) = source.live.segment.column(field)? {
+                source.copy_column(column, translate, writer)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn addresses(&mut self, field: FieldId, writer: &mut ColumnWriter<Ipv6Addr>) -> Result<()> {
+        for source in &self.sources {
+            if let Some(column) = source.live.segment.addresses(field)? {
+                source.copy_column(column, |address| address, writer)?;
+            }
+        }
+        Ok(())
+    }
 }

@@ -1,61 +1,87 @@
-//! An immutable tantivy segment in one file, mapped from disk.
+//! An immutable segment in one file, mapped from disk.
 //!
-//! tantivy's `IndexWriter` starts threads, which the simulator can't run. So each segment is a tiny
-//! tantivy index of its own, built and merged by plain calls on our pools, and commit points and
-//! deleted documents are ours. A segment holds an id at most once.
+//! Its terms and postings are tantivy's. Its ids, sources and columns are ours, laid out for the
+//! loops that read them. tantivy's `IndexWriter` starts threads, which the simulator can't run, so
+//! segments are built and merged by plain calls on our pools. A segment holds an id at most once.
 //!
 //! A document's nested objects are rows just before its own, each after those inside it. They count
 //! as documents here, and have their document's stamp, but no id or source.
 
 mod build;
+mod column;
 mod directory;
+mod draft;
 mod file;
-mod id_filter;
-mod layout;
+mod ids;
+mod inversion;
 mod merge;
-mod norms;
-mod zones;
+mod peaks;
+mod sources;
+mod terms;
+mod varint;
 
 use std::net::Ipv6Addr;
-use std::sync::{Arc, OnceLock};
+use std::ops::{AddAssign, Range};
+use std::sync::OnceLock;
 
 use bytes::Bytes;
 use compact_str::CompactString;
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
-use tantivy::columnar::{BytesColumn, Column};
-use tantivy::fieldnorm::FieldNormReader;
-use tantivy::postings::BlockSegmentPostings;
-use tantivy::schema::IndexRecordOption;
-use tantivy::schema::document::{DeserializeError, DocumentDeserialize, DocumentDeserializer};
-use tantivy::store::StoreReader;
-use tantivy::{DocId, InvertedIndexReader, SegmentReader, TantivyError, Term};
+use tantivy::DocId;
 
 pub(crate) use self::build::build;
-use self::directory::SegmentDirectory;
+pub(crate) use self::column::{Column, ColumnValue, Zone};
 pub(crate) use self::directory::Workspace;
-use self::file::SegmentFile;
+use self::directory::{InvertedIndex, Sections};
+use self::file::{FieldPlaces, SegmentFile};
 pub(crate) use self::file::{file_name, generation_of, is_scratch};
-use self::id_filter::IdFilter;
-pub(super) use self::id_filter::IdHash;
+pub(super) use self::ids::IdHash;
+use self::ids::Ids;
 pub(crate) use self::merge::merge;
-pub(crate) use self::zones::{ZONE_DOCS, Zone, ZonedColumn};
-use super::{DocBits, SeqNo, Stamp};
-use crate::error::{Error, ErrorKind, Result};
+pub(crate) use self::peaks::{LENGTH_WEIGHT, Peaks};
+use self::sources::Sources;
+use self::terms::Prefix;
+pub(crate) use self::terms::{Keywords, LOOKUP_COST, Terms};
+use super::{DocBits, LiveSegment, SeqNo, Stamp};
+use crate::error::{Error, Result};
 use crate::mapping::{FieldId, Storage};
 use crate::platform::Folder;
+
+// What an operation says of its document is stored in fields that no mapping reaches.
+const SEQ_NO: FieldId = FieldId(u32::MAX);
+const PRIMARY_TERM: FieldId = FieldId(u32::MAX - 1);
+const VERSION: FieldId = FieldId(u32::MAX - 2);
+const ROUTING: FieldId = FieldId(u32::MAX - 3);
+
+/// A few documents of this size are sooner read than handed to a worker.
+pub(crate) const SMALL_DOC_BYTES: u64 = 8 << 10;
 
 pub(crate) struct Segment {
     generation: u64,
     file: SegmentFile,
-    reader: SegmentReader,
-    store: StoreReader,
-    ids: Arc<InvertedIndexReader>,
-    id_filter: IdFilter,
-    seq_nos: Column<i64>,
-    primary_terms: Column<u64>,
-    versions: Column<u64>,
-    /// By field id. Opened on first use, as a mapping may have a thousand fields.
-    fields: Vec<OnceLock<Result<FieldReaders>>>,
+    max_doc: DocId,
+    nested_rows: Option<DocBits>,
+    ids: Ids,
+    sources: Sources,
+    /// The columns of `SEQ_NO`, `PRIMARY_TERM` and `VERSION`.
+    stamps: [Column<i64>; 3],
+    fields: IndexMap<FieldId, Field, FxBuildHasher>,
+    sections: Sections,
+    /// Opened on first use, which many a small segment never sees.
+    index: OnceLock<Result<InvertedIndex>>,
+}
+
+/// Its column is opened on first use, as a mapping may have a thousand fields.
+struct Field {
+    places: FieldPlaces,
+    column: OnceLock<Box<Result<AnyColumn>>>,
+}
+
+enum AnyColumn {
+    Numbers(Column<i64>),
+    Addresses(Column<Ipv6Addr>),
 }
 
 /// BM25's view of a field. Deleted documents count until a merge drops them.
@@ -66,44 +92,45 @@ pub(crate) struct FieldStats {
     pub tokens: u64,
 }
 
-#[derive(Default)]
-struct FieldReaders {
-    terms: Option<Arc<InvertedIndexReader>>,
-    norms: Option<FieldNormReader>,
-    keywords: Option<BytesColumn>,
-    numbers: Option<ZonedColumn<i64>>,
-    addresses: Option<ZonedColumn<Ipv6Addr>>,
+impl FieldStats {
+    pub fn average_length(self) -> f32 {
+        (self.tokens.max(1) as f64 / self.docs.max(1) as f64) as f32
+    }
 }
 
-#[derive(Default)]
+impl AddAssign for FieldStats {
+    fn add_assign(&mut self, other: FieldStats) {
+        self.docs += other.docs;
+        self.tokens += other.tokens;
+    }
+}
+
 pub(crate) struct StoredDocument {
     pub id: String,
     pub routing: Option<String>,
     pub source: Bytes,
 }
 
-/// Each reader of a field is `None` where no document of this segment has a value of that kind.
+/// Each reader of a field may be `None` where no document of this segment has such a value.
 impl Segment {
     /// Reads the whole file once, to check its checksum.
     pub(super) fn open(folder: &Folder, generation: u64) -> Result<Segment> {
-        Segment::from_file(generation, SegmentFile::open(folder, generation)?)
-    }
-
-    fn from_file(generation: u64, file: SegmentFile) -> Result<Segment> {
-        let contents = &file.contents;
-        let directory = SegmentDirectory::reading(file.sections());
-        let reader = SegmentReader::open(&directory.segment(&contents.layout, contents.max_doc)?)?;
-        let columns = reader.fast_fields();
+        let (file, contents) = SegmentFile::open(folder, generation)?;
+        let fields = contents.fields.into_iter();
+        let fields: IndexMap<_, _, _> =
+            fields.map(|(id, places)| (id, Field { places, column: OnceLock::new() })).collect();
+        let stamps = |id| Column::open(file.bytes.slice(fields[&id].places.column.clone()));
+        let sections = contents.sections.into_iter();
         Ok(Segment {
             generation,
-            store: reader.get_store_reader(0)?,
-            ids: reader.inverted_index(layout::ID)?,
-            id_filter: IdFilter::open(file.id_filter()),
-            seq_nos: columns.i64(layout::SEQ_NO_COLUMN)?,
-            primary_terms: columns.u64(layout::PRIMARY_TERM_COLUMN)?,
-            versions: columns.u64(layout::VERSION_COLUMN)?,
-            fields: contents.stats.iter().map(|_| OnceLock::new()).collect(),
-            reader,
+            max_doc: contents.max_doc,
+            nested_rows: contents.nested_rows,
+            ids: Ids::open(&file.bytes, contents.ids)?,
+            sources: Sources::open(&file.bytes, contents.sources)?,
+            stamps: [stamps(SEQ_NO)?, stamps(PRIMARY_TERM)?, stamps(VERSION)?],
+            fields,
+            sections: sections.map(|(name, place)| (name, file.bytes.slice(place))).collect(),
+            index: OnceLock::new(),
             file,
         })
     }
@@ -115,20 +142,25 @@ impl Segment {
 
     /// The number of documents, deleted ones included. At least 1.
     pub fn max_doc(&self) -> DocId {
-        self.file.contents.max_doc
+        self.max_doc
     }
 
     /// `None` if there are none.
     pub fn nested_rows(&self) -> Option<&DocBits> {
-        self.file.contents.nested_rows.as_ref()
+        self.nested_rows.as_ref()
     }
 
     pub fn bytes(&self) -> u64 {
-        self.file.bytes().len() as u64
+        self.file.bytes.len() as u64
+    }
+
+    /// On average.
+    pub fn has_small_docs(&self) -> bool {
+        self.bytes() <= SMALL_DOC_BYTES * u64::from(self.max_doc)
     }
 
     pub(super) fn file_bytes(&self) -> &Bytes {
-        self.file.bytes()
+        &self.file.bytes
     }
 
     pub(super) fn verify(&self) -> Result<()> {
@@ -136,158 +168,114 @@ impl Segment {
     }
 
     /// The document with this id, even if it is deleted.
-    pub fn find(&self, id: &str) -> Result<Option<DocId>> {
+    pub fn find(&self, id: &str) -> Option<DocId> {
         self.find_hashed(id, IdHash::of(id.as_bytes()))
     }
 
-    pub(super) fn find_hashed(&self, id: &str, hash: IdHash) -> Result<Option<DocId>> {
-        if !self.id_filter.may_contain(hash) {
-            return Ok(None);
-        }
-        let Some(term) = self.ids.terms().get(id)? else {
-            return Ok(None);
-        };
-        Ok(Some(
-            self.ids.read_block_postings_from_terminfo(&term, IndexRecordOption::Basic)?.doc(0),
-        ))
+    #[inline]
+    pub(super) fn find_hashed(&self, id: &str, hash: IdHash) -> Option<DocId> {
+        self.ids.find(id.as_bytes(), hash)
     }
 
-    /// In the order of the ids, with those of deleted documents.
-    pub fn for_each_id(&self, visit: &mut dyn FnMut(&[u8], DocId) -> Result<()>) -> Result<()> {
-        let mut ids = self.ids.terms().stream()?;
-        while ids.advance() {
-            let postings = self
-                .ids
-                .read_block_postings_from_terminfo(ids.value(), IndexRecordOption::Basic)?;
-            visit(ids.key(), postings.doc(0))?;
-        }
-        Ok(())
+    /// A nested row's is empty.
+    pub fn id(&self, doc: DocId) -> &[u8] {
+        self.ids.of(doc)
     }
 
     /// The document's mapping type.
     pub fn label(&self, doc: DocId) -> Result<Option<CompactString>> {
-        let Some(column) = self.keywords(FieldId::TYPE)? else { return Ok(None) };
-        let (Some(ordinal), mut label) = (column.ords().first(doc), Vec::new()) else {
-            return Ok(None);
-        };
-        column.ord_to_bytes(ordinal, &mut label)?;
-        Ok(Some(CompactString::from_utf8_lossy(&label)))
+        Ok(self.first_keyword(FieldId::TYPE, doc)?.map(CompactString::from))
     }
 
     pub fn stamp(&self, doc: DocId) -> Stamp {
-        // Every document has one value in each of these columns, so its row is its number.
-        Stamp {
-            seq_no: SeqNo(self.seq_nos.values.get_val(doc)),
-            primary_term: self.primary_terms.values.get_val(doc),
-            version: self.versions.values.get_val(doc),
-        }
+        let [seq_no, primary_term, version] = self.stamps.each_ref().map(|it| it.at(doc) as u64);
+        Stamp { seq_no: SeqNo(seq_no as i64), primary_term, version }
     }
 
     pub fn stored(&self, doc: DocId) -> Result<StoredDocument> {
-        Ok(self.store.get(doc)?)
+        Ok(StoredDocument {
+            id: String::from_utf8_lossy(self.id(doc)).into_owned(),
+            routing: self.first_keyword(ROUTING, doc)?,
+            source: self.sources.get(doc)?,
+        })
     }
 
     pub fn field_stats(&self, field: FieldId) -> FieldStats {
-        self.file.contents.stats.get(field.0 as usize).copied().unwrap_or_default()
+        self.fields.get(&field).map(|field| field.places.stats).unwrap_or_default()
     }
 
     /// The terms of a text field, with frequencies and positions, or of a keyword field, without.
-    pub fn terms(&self, field: FieldId) -> Result<Option<&InvertedIndexReader>> {
-        Ok(self.field(field)?.and_then(|readers| readers.terms.as_deref()))
-    }
-
-    /// The lengths of a text field.
-    pub fn norms(&self, field: FieldId) -> Result<Option<&FieldNormReader>> {
-        Ok(self.field(field)?.and_then(|readers| readers.norms.as_ref()))
-    }
-
-    pub fn keywords(&self, field: FieldId) -> Result<Option<&BytesColumn>> {
-        Ok(self.field(field)?.and_then(|readers| readers.keywords.as_ref()))
-    }
-
-    /// A document's values are in the order of its source, not sorted.
-    pub fn numbers(&self, field: FieldId) -> Result<Option<&ZonedColumn<i64>>> {
-        Ok(self.field(field)?.and_then(|readers| readers.numbers.as_ref()))
-    }
-
-    pub fn addresses(&self, field: FieldId) -> Result<Option<&ZonedColumn<Ipv6Addr>>> {
-        Ok(self.field(field)?.and_then(|readers| readers.addresses.as_ref()))
-    }
-
-    /// The documents with a value in a text field, even one without tokens.
-    pub fn docs_with_text(&self, field: FieldId) -> Result<Option<BlockSegmentPostings>> {
-        let term = Term::from_field_u64(layout::TEXT_FIELDS, field.0.into());
-        let index = self.reader.inverted_index(layout::TEXT_FIELDS)?;
-        Ok(index.read_block_postings(&term, IndexRecordOption::Basic)?)
+    pub fn terms(&self, field: FieldId) -> Result<Option<Terms<'_>>> {
+        let Some(Field { places, .. }) = self.fields.get(&field) else { return Ok(None) };
+        let index = self.index.get_or_init(|| InvertedIndex::open(&self.sections, self.max_doc));
+        let index = index.as_ref().map_err(Error::clone)?;
+        let (steps, prefix, file) = (&index.steps, Prefix::of(field), &self.file.bytes[..]);
+        Ok(index.of(places.storage).map(|index| Terms { index, steps, prefix, places, file }))
     }
 
     /// The terms of `_routing`.
-    pub fn routings(&self) -> Result<Arc<InvertedIndexReader>> {
-        Ok(self.reader.inverted_index(layout::ROUTING)?)
+    pub fn routings(&self) -> Result<Option<Terms<'_>>> {
+        self.terms(ROUTING)
     }
 
-    fn field(&self, field: FieldId) -> Result<Option<&FieldReaders>> {
-        let Some(readers) = self.fields.get(field.0 as usize) else {
-            return Ok(None);
-        };
-        let storage = self.file.contents.layout.storage(field);
-        let readers = readers.get_or_init(|| FieldReaders::open(&self.reader, field, storage));
-        readers.as_ref().map(Some).map_err(Error::clone)
+    /// The lengths of a text field, each rounded to a byte.
+    pub fn norms(&self, field: FieldId) -> Option<&[u8]> {
+        let norms = self.fields.get(&field)?.places.norms.clone();
+        Some(&self.file.bytes[norms]).filter(|norms| !norms.is_empty())
+    }
+
+    pub fn keywords(&self, field: FieldId) -> Result<Option<Keywords<'_>>> {
+        let Some(ordinals) = self.column_of(field, Storage::Keyword)? else { return Ok(None) };
+        Ok(self.terms(field)?.map(|terms| Keywords { ordinals, terms }))
+    }
+
+    /// A document's values are in the order of its source, not sorted.
+    pub fn numbers(&self, field: FieldId) -> Result<Option<&Column<i64>>> {
+        self.column_of(field, Storage::Number)
+    }
+
+    pub fn addresses(&self, field: FieldId) -> Result<Option<&Column<Ipv6Addr>>> {
+        Ok(match self.any_column(field)? {
+            Some(AnyColumn::Addresses(column)) => Some(column),
+            _ => None,
+        })
+    }
+
+    /// Of any field but an address. A text's tells only which documents have a value.
+    pub fn column(&self, field: FieldId) -> Result<Option<&Column<i64>>> {
+        Ok(match self.any_column(field)? {
+            Some(AnyColumn::Numbers(column)) => Some(column),
+            _ => None,
+        })
+    }
+
+    fn column_of(&self, field: FieldId, storage: Storage) -> Result<Option<&Column<i64>>> {
+        let is_such = self.fields.get(&field).is_some_and(|it| it.places.storage == storage);
+        if is_such { self.column(field) } else { Ok(None) }
+    }
+
+    fn any_column(&self, field: FieldId) -> Result<Option<&AnyColumn>> {
+        let Some(Field { places, column }) = self.fields.get(&field) else { return Ok(None) };
+        let column = column.get_or_init(|| {
+            let bytes = self.file.bytes.slice(places.column.clone());
+            Box::new(match places.storage {
+                Storage::Address => Column::open(bytes).map(AnyColumn::Addresses),
+                _ => Column::open(bytes).map(AnyColumn::Numbers),
+            })
+        });
+        (**column).as_ref().map(Some).map_err(Error::clone)
+    }
+
+    fn first_keyword(&self, field: FieldId, doc: DocId) -> Result<Option<String>> {
+        self.keywords(field)?.map_or(Ok(None), |keywords| keywords.first(doc))
     }
 }
 
-impl FieldReaders {
-    fn open(reader: &SegmentReader, id: FieldId, storage: Option<Storage>) -> Result<FieldReaders> {
-        let (field, name) = (layout::field(id), layout::column_name(id));
-        let mut readers = FieldReaders::default();
-        match storage {
-            None => {}
-            Some(Storage::Text) => {
-                readers.terms = Some(reader.inverted_index(field)?);
-                readers.norms = reader.fieldnorms_readers().get_field(field)?;
-            }
-            Some(Storage::Keyword) => {
-                readers.terms = Some(reader.inverted_index(field)?);
-                readers.keywords = reader.fast_fields().bytes(&name)?;
-            }
-            Some(Storage::Number) => {
-                readers.numbers = reader.fast_fields().column_opt(&name)?.map(ZonedColumn::new)
-            }
-            Some(Storage::Address) => {
-                readers.addresses = reader.fast_fields().column_opt(&name)?.map(ZonedColumn::new)
-            }
-        }
-        Ok(readers)
+/// The first of `places` that is not `is_before`, as for a slice.
+fn partition_point(mut places: Range<usize>, is_before: impl Fn(usize) -> bool) -> usize {
+    while !places.is_empty() {
+        let middle = places.start.midpoint(places.end);
+        places = if is_before(middle) { middle + 1..places.end } else { places.start..middle };
     }
-}
-
-impl DocumentDeserialize for StoredDocument {
-    fn deserialize<'de, D: DocumentDeserializer<'de>>(
-        mut fields: D,
-    ) -> Result<Self, DeserializeError> {
-        let mut document = StoredDocument::default();
-        while let Some((field, text)) = fields.next_field::<String>()? {
-            match field {
-                layout::STORED_ID => document.id = text,
-                layout::ROUTING => document.routing = Some(text),
-                _ => document.source = text.into(),
-            }
-        }
-        Ok(document)
-    }
-}
-
-impl From<TantivyError> for Error {
-    fn from(error: TantivyError) -> Error {
-        let kind = match error {
-            TantivyError::DataCorruption(_) => ErrorKind::Corruption,
-            // tantivy's writers of columns, norms and documents flatten an I/O error into this.
-            TantivyError::InternalError(_) => ErrorKind::Io,
-            TantivyError::IoError(_)
-            | TantivyError::OpenReadError(_)
-            | TantivyError::OpenWriteError(_) => ErrorKind::Io,
-            _ => ErrorKind::Internal,
-        };
-        kind.because(error.to_string())
-    }
+    places.start
 }

@@ -27,8 +27,21 @@ pub(super) struct Batch<'b> {
     pub docs: &'b [DocId],
     /// For each document, its bucket in the aggregation above.
     pub owners: &'b [BucketNumber],
+    /// None of them is higher.
+    pub last_owner: BucketNumber,
     /// For each document, or empty if nothing from here down needs them.
     pub scores: &'b [f32],
+}
+
+impl Batch<'_> {
+    /// The bucket above, if it is the same for all.
+    pub fn sole_owner(&self) -> Option<BucketNumber> {
+        if self.last_owner == WHOLE {
+            return Some(WHOLE);
+        }
+        let first = *self.owners.first()?;
+        (self.owners.iter().fold(0, |others, owner| others | (owner ^ first)) == 0).then_some(first)
+    }
 }
 
 pub(super) type BoxedCollector<'a> = Box<dyn Collector<'a> + 'a>;
@@ -138,9 +151,7 @@ impl<'a> Router<'a> {
         entry: usize,
         bucket: BucketNumber,
     ) -> Result<()> {
-        if bucket as usize >= self.doc_counts.len() {
-            grow(&mut self.doc_counts, bucket, self.budget)?;
-        }
+        grow(&mut self.doc_counts, bucket, self.budget)?;
         self.doc_counts[bucket as usize] += 1;
         if !self.children.is_empty() {
             self.docs.push(doc);
@@ -151,6 +162,71 @@ impl<'a> Router<'a> {
         }
         self.pending += 1;
         if self.pending < BATCH_DOCS { Ok(()) } else { self.flush() }
+    }
+
+    /// [`Router::send`] for each of `entries`, with the bucket that stands beside it. None is
+    /// higher than `last`.
+    pub fn send_each(
+        &mut self,
+        batch: Batch<'_>,
+        entries: &[u32],
+        buckets: &[BucketNumber],
+        last: BucketNumber,
+    ) -> Result<()> {
+        grow(&mut self.doc_counts, last, self.budget)?;
+        let counts = &mut self.doc_counts[..];
+        buckets.iter().for_each(|&bucket| counts[bucket as usize] += 1);
+        if self.children.is_empty() {
+            return Ok(());
+        }
+        for (entries, buckets) in entries.chunks(BATCH_DOCS).zip(buckets.chunks(BATCH_DOCS)) {
+            self.pass_on(batch, entries);
+            self.buckets.extend_from_slice(buckets);
+            self.flush()?;
+        }
+        Ok(())
+    }
+
+    /// Puts all of `batch` in one bucket, and nothing else until the next flush.
+    pub fn send_all(&mut self, batch: Batch<'_>, bucket: BucketNumber) -> Result<()> {
+        grow(&mut self.doc_counts, bucket, self.budget)?;
+        self.doc_counts[bucket as usize] += batch.docs.len() as u64;
+        if !self.children.is_empty() {
+            self.docs.extend_from_slice(batch.docs);
+            self.buckets.resize(self.docs.len(), bucket);
+            self.scores.extend_from_slice(if self.needs_scores { batch.scores } else { &[] });
+        }
+        Ok(())
+    }
+
+    /// [`Router::send`] for each of `entries`, to one bucket. No entry may come twice in a batch.
+    #[inline]
+    pub fn send_run(
+        &mut self,
+        batch: Batch<'_>,
+        entries: &[u32],
+        bucket: BucketNumber,
+    ) -> Result<()> {
+        grow(&mut self.doc_counts, bucket, self.budget)?;
+        self.doc_counts[bucket as usize] += entries.len() as u64;
+        if !self.children.is_empty() {
+            self.pass_on(batch, entries);
+            self.buckets.resize(self.docs.len(), bucket);
+        }
+        Ok(())
+    }
+
+    fn pass_on(&mut self, batch: Batch<'_>, entries: &[u32]) {
+        let strays =
+            || (0..).zip(entries).fold(0, |strays, (place, entry)| strays | (place ^ entry));
+        if entries.len() == batch.docs.len() && strays() == 0 {
+            self.docs.extend_from_slice(batch.docs);
+        } else {
+            self.docs.extend(entries.iter().map(|&entry| batch.docs[entry as usize]));
+        }
+        if self.needs_scores {
+            self.scores.extend(entries.iter().map(|&entry| batch.scores[entry as usize]));
+        }
     }
 
     /// Hands a window's matches to the aggregations at the top level.
@@ -166,7 +242,9 @@ impl<'a> Router<'a> {
 
     /// A collector calls this at the end of each batch.
     pub fn flush(&mut self) -> Result<()> {
-        let batch = Batch { docs: &self.docs, owners: &self.buckets, scores: &self.scores };
+        let last_owner = self.doc_counts.len().saturating_sub(1) as BucketNumber;
+        let batch =
+            Batch { docs: &self.docs, owners: &self.buckets, last_owner, scores: &self.scores };
         for child in self.children.iter_mut().filter(|_| !batch.docs.is_empty()) {
             self.budget.check()?;
             child.collect(batch)?;
@@ -222,26 +300,15 @@ impl<'a> Router<'a> {
 }
 
 /// Makes `states` long enough to have one for `bucket`.
-#[cold]
+#[inline]
 pub(super) fn grow<T: Default>(
     states: &mut Vec<T>,
     bucket: BucketNumber,
     budget: &Budget,
 ) -> Result<()> {
-    let added = (bucket as usize + 1).saturating_sub(states.len());
-    budget.spend(added * size_of::<T>())?;
-    states.resize_with(states.len() + added, T::default);
-    Ok(())
-}
-
-/// Makes `states` long enough to have one for each owner in `batch`.
-pub(super) fn make_room<T: Default>(
-    states: &mut Vec<T>,
-    batch: Batch<'_>,
-    budget: &Budget,
-) -> Result<()> {
-    match batch.owners.iter().copied().max() {
-        Some(last) if last as usize >= states.len() => grow(states, last, budget),
-        _ => Ok(()),
+    if let Some(added @ 1..) = (bucket as usize + 1).checked_sub(states.len()) {
+        budget.spend(added * size_of::<T>())?;
+        states.resize_with(states.len() + added, T::default);
     }
+    Ok(())
 }

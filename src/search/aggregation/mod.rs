@@ -127,6 +127,10 @@ impl Aggregations {
         self.any(|kind| kind.needs_every_shard())
     }
 
+    pub fn has_pipelines(&self) -> bool {
+        !self.pipelines.is_empty() || self.members.iter().any(|it| it.children.has_pipelines())
+    }
+
     pub fn needs_scores(&self) -> bool {
         self.any(|kind| kind.needs_scores())
     }

@@ -4,17 +4,16 @@
 //! its own word. A keyword, an address or a range gets its place in a dictionary that grows as the
 //! values are met.
 
-use std::fmt::Debug;
 use std::net::Ipv6Addr;
 
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 use tantivy::DocId;
-use tantivy::columnar::{BytesColumn, Column, ColumnIndex};
 
 use super::key::Key;
 use super::source::{Domain, Field, Source};
 use super::words::Words;
+use crate::engine::{Column, ColumnValue, Keywords, LOOKUP_COST, Window};
 use crate::error::{Error, Result};
 use crate::mapping::{FieldType, Resolution, Storage};
 use crate::script::Value;
@@ -22,9 +21,9 @@ use crate::search::scripting::{OpenScript, ShardScript};
 use crate::search::view::SegmentView;
 use crate::search::{Budget, Job};
 
-/// Looking up one term of a segment takes about as long as reading this many in a row.
-const LOOKUP_COST: usize = 32;
 const UNKNOWN: i64 = -1;
+/// For a document. Up to here, it is not worth counting how many a batch really has.
+const FEW_VALUES: usize = 4;
 
 pub(super) struct Reader<'a> {
     pub field: Field<'a>,
@@ -36,9 +35,8 @@ pub(super) struct Reader<'a> {
     /// The word of each term of the current segment, by ordinal.
     term_words: Vec<i64>,
     lookups: usize,
-    rows: Vec<u32>,
-    owners: Vec<DocId>,
-    ordinals: Vec<u64>,
+    /// How many values at once the budget has paid for.
+    paid_values: usize,
     output: Words,
     numbers: Vec<f64>,
 }
@@ -54,7 +52,7 @@ struct Scripted<'a> {
 #[derive(Clone, Copy)]
 enum OpenColumn<'a> {
     Numbers(&'a Column<i64>),
-    Terms(&'a BytesColumn),
+    Terms(Keywords<'a>),
     Addresses(&'a Column<Ipv6Addr>),
 }
 
@@ -77,9 +75,7 @@ impl<'a> Reader<'a> {
             missing: None,
             term_words: Vec::new(),
             lookups: 0,
-            rows: Vec::new(),
-            owners: Vec::new(),
-            ordinals: Vec::new(),
+            paid_values: 0,
             output: Words::default(),
             numbers: Vec::new(),
         };
@@ -96,15 +92,15 @@ impl<'a> Reader<'a> {
             return Ok(());
         };
         self.column = match field.storage() {
-            Storage::Number => segment.numbers(field.id)?.map(|it| OpenColumn::Numbers(it)),
-            Storage::Address => segment.addresses(field.id)?.map(|it| OpenColumn::Addresses(it)),
+            Storage::Number => segment.numbers(field.id)?.map(OpenColumn::Numbers),
+            Storage::Address => segment.addresses(field.id)?.map(OpenColumn::Addresses),
             Storage::Keyword | Storage::Text => segment.keywords(field.id)?.map(OpenColumn::Terms),
         };
         if let Some(OpenColumn::Terms(column)) = self.column {
-            let growth = column.num_terms().saturating_sub(self.term_words.capacity());
+            let growth = column.terms.count().saturating_sub(self.term_words.capacity());
             self.budget.spend(growth * size_of::<i64>())?;
             self.term_words.clear();
-            self.term_words.resize(column.num_terms(), UNKNOWN);
+            self.term_words.resize(column.terms.count(), UNKNOWN);
             self.lookups = 0;
         }
         Ok(())
@@ -153,6 +149,20 @@ impl<'a> Reader<'a> {
             self.output.fill(docs.len(), missing);
         }
         Ok(&self.output)
+    }
+
+    /// Two numbers that the values of `docs` lie between, if it is quick to tell that each has one.
+    pub fn bounds(&self, docs: &[DocId]) -> Option<(f64, f64)> {
+        let Some(OpenColumn::Numbers(column)) = self.column else { return None };
+        let window = Window::containing(*docs.first()?);
+        let zone = column.zones()[window.number()].as_ref()?;
+        let has_one_each = zone.is_complete && column.most_per_doc() == 1;
+        if !has_one_each || *docs.last()? >= window.end() {
+            return None;
+        }
+        let mut ends = [zone.min, zone.max];
+        self.field.to_words(&mut ends);
+        self.key(ends[0]).number().zip(self.key(ends[1]).number())
     }
 
     /// Each of a document's values once.
@@ -220,28 +230,16 @@ impl<'a> Reader<'a> {
     }
 
     fn read_numbers(&mut self, column: &Column<i64>, docs: &[DocId]) -> Result<()> {
-        self.find_rows(&column.index, docs)?;
-        let words = &mut self.output.words;
-        load(column, &self.rows, words);
-        let Some(field) = self.field.mapped else {
-            return Ok(());
-        };
-        let words = words.iter_mut();
-        match (self.field.domain, field.field_type()) {
-            (Domain::Float, _) => words.for_each(|it| *it = field.to_f64(*it).to_bits() as i64),
-            (Domain::Unsigned, _) => words.for_each(|word| *word ^= i64::MIN),
-            (_, FieldType::Date(_, Resolution::Nanos)) => {
-                words.for_each(|word| *word = Resolution::Nanos.to_millis(*word));
-            }
-            _ => {}
-        }
+        self.prepare(column, docs)?;
+        column.read(docs, &mut self.output.entries, &mut self.output.words);
+        self.field.to_words(&mut self.output.words);
         Ok(())
     }
 
     fn read_addresses(&mut self, column: &Column<Ipv6Addr>, docs: &[DocId]) -> Result<()> {
-        self.find_rows(&column.index, docs)?;
+        self.prepare(column, docs)?;
         let mut addresses = Vec::new();
-        load(column, &self.rows, &mut addresses);
+        column.read(docs, &mut self.output.entries, &mut addresses);
         for address in addresses {
             let word = self.word(Key::Address(address))?;
             self.output.words.push(word);
@@ -250,27 +248,30 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn read_terms(&mut self, column: &BytesColumn, docs: &[DocId]) -> Result<()> {
-        self.find_rows(&column.ords().index, docs)?;
-        load(column.ords(), &self.rows, &mut self.ordinals);
+    fn read_terms(&mut self, column: Keywords, docs: &[DocId]) -> Result<()> {
+        self.prepare(column.ordinals, docs)?;
+        column.ordinals.read(docs, &mut self.output.entries, &mut self.output.words);
         if self.lookups < self.term_words.len() {
             self.learn_terms(column)?;
         }
-        let words = self.ordinals.iter().map(|&ordinal| self.term_words[ordinal as usize]);
-        self.output.words.extend(words);
+        let term_words = &self.term_words[..];
+        self.output.words.iter_mut().for_each(|ordinal| *ordinal = term_words[*ordinal as usize]);
         self.output.drop_repeats();
         Ok(())
     }
 
     /// Looks up the batch's new terms, until it would have been quicker to read them all.
-    fn learn_terms(&mut self, column: &BytesColumn) -> Result<()> {
-        let is_unknown = |ordinal: &u64| self.term_words[*ordinal as usize] == UNKNOWN;
-        let mut wanted: Vec<u64> = self.ordinals.iter().copied().filter(is_unknown).collect();
-        wanted.sort_unstable();
-        wanted.dedup();
+    fn learn_terms(&mut self, column: Keywords) -> Result<()> {
+        let is_unknown = |ordinal: &i64| self.term_words[*ordinal as usize] == UNKNOWN;
+        let mut wanted: Vec<i64> = self.output.words.iter().copied().filter(is_unknown).collect();
+        // Sorting them would take longer than reading a dictionary that is smaller.
+        if wanted.len() < self.term_words.len() {
+            wanted.sort_unstable();
+            wanted.dedup();
+        }
         self.lookups += wanted.len() * LOOKUP_COST;
         if self.lookups >= self.term_words.len() {
-            wanted = (0..self.term_words.len() as u64).filter(is_unknown).collect();
+            wanted = (0..self.term_words.len() as i64).filter(is_unknown).collect();
         }
         let span_field = self.field.mapped.filter(|_| self.field.domain == Domain::Span);
         let key = |term: &[u8]| match span_field.and_then(|field| field.span_numbers(term)) {
@@ -280,7 +281,7 @@ impl<'a> Reader<'a> {
         for ordinals in wanted.chunks(4096) {
             self.budget.check()?;
             let mut keys = Vec::with_capacity(ordinals.len());
-            column.dictionary().sorted_ords_to_term_cb(ordinals, |term| keys.push(key(term)))?;
+            column.terms.for_ordinals(ordinals, &mut |term| keys.push(key(term)))?;
             for (&ordinal, key) in ordinals.iter().zip(keys) {
                 self.term_words[ordinal as usize] = self.word(key)?;
             }
@@ -288,37 +289,33 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn find_rows(&mut self, index: &ColumnIndex, docs: &[DocId]) -> Result<()> {
-        let entries = &mut self.output.entries;
-        self.rows.clear();
-        self.output.is_multiple = matches!(index, ColumnIndex::Multivalued(_));
-        match index {
-            ColumnIndex::Empty { .. } => {}
-            ColumnIndex::Full => {
-                self.rows.extend_from_slice(docs);
-                entries.extend(0..docs.len() as u32);
-            }
-            ColumnIndex::Optional(_) => {
-                self.owners.clear();
-                index.docids_to_rowids(docs, &mut self.owners, &mut self.rows);
-                let mut places = (0..).zip(docs);
-                let place = |owner| places.find(|&(_, doc)| doc == owner).map(|(entry, _)| entry);
-                entries.extend(self.owners.iter().filter_map(place));
-            }
-            ColumnIndex::Multivalued(_) => {
-                for (entry, &doc) in (0..).zip(docs) {
-                    let rows = index.value_row_ids(doc);
-                    let needed = self.rows.len() + rows.len();
-                    if needed > self.rows.capacity() {
-                        // Each row has an entry, an ordinal, a word and a number as well.
-                        self.budget.spend(needed * 4 * size_of::<u64>())?;
-                    }
-                    self.rows.extend(rows);
-                    entries.resize(needed, entry);
-                }
-            }
-        }
+    /// Asks for the memory that reading `docs` will take.
+    fn prepare<T: ColumnValue>(&mut self, column: &Column<T>, docs: &[DocId]) -> Result<()> {
+        self.output.is_multiple = column.most_per_doc() > 1;
+        let needed = match column.most_per_doc() {
+            0 | 1 => 0,
+            most @ ..=FEW_VALUES => most * docs.len(),
+            _ => docs.iter().map(|&doc| column.values_of(doc).len()).sum(),
+        };
+        // Each has an entry, a word, a number and a bucket.
+        self.budget.spend(needed.saturating_sub(self.paid_values) * 4 * size_of::<u64>())?;
+        self.paid_values = self.paid_values.max(needed);
         Ok(())
+    }
+}
+
+impl Field<'_> {
+    /// From stored numbers.
+    fn to_words(&self, numbers: &mut [i64]) {
+        let (Some(field), numbers) = (self.mapped, numbers.iter_mut()) else { return };
+        match (self.domain, field.field_type()) {
+            (Domain::Float, _) => numbers.for_each(|it| *it = field.to_f64(*it).to_bits() as i64),
+            (Domain::Unsigned, _) => numbers.for_each(|it| *it ^= i64::MIN),
+            (_, FieldType::Date(_, Resolution::Nanos)) => {
+                numbers.for_each(|it| *it = Resolution::Nanos.to_millis(*it));
+            }
+            _ => {}
+        }
     }
 }
 
@@ -339,13 +336,4 @@ impl Scripted<'_> {
         }
         Ok(values)
     }
-}
-
-fn load<T: Copy + PartialOrd + Debug + Send + Sync + 'static>(
-    column: &Column<T>,
-    rows: &[u32],
-    values: &mut Vec<T>,
-) {
-    values.resize(rows.len(), column.min_value());
-    column.values.get_vals(rows, values);
 }

@@ -100,7 +100,7 @@ fn most_similar(
     let mut best = BTreeSet::new();
     for segment in &job.shard.segments {
         let Some(index) = segment.terms(field.id)? else { continue };
-        pattern.for_each_in(index, job.budget, &mut |term, _| {
+        pattern.for_each_in(&index, job.budget, &mut |term, _| {
             let term = String::from_utf8_lossy(term).into_owned();
             // No similarity is below -1, and the bits of a float that is not negative rise with it.
             best.insert((Reverse((pattern.similarity(&term) + 1.0).to_bits()), term));

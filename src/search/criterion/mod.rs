@@ -17,6 +17,7 @@ use std::sync::Arc;
 
 pub(super) use self::expansion::{Expansion, Rewrite, too_many_clauses};
 pub(super) use self::parts::{Mark, Sought};
+pub(super) use self::values::FEW_TERMS;
 pub(super) use self::wording::{Phrase, Slot};
 use super::InnerHits;
 use super::matching::formula::Formula;

@@ -2,16 +2,14 @@
 
 use std::ops::Bound::Unbounded;
 
-use tantivy::InvertedIndexReader;
-
-use crate::engine::FieldStats;
+use crate::engine::{FieldStats, Terms};
 use crate::error::Result;
 use crate::mapping::{MappedField, Matching};
 use crate::search::Job;
 use crate::search::matching::{self, Bm25, BoxedPlan, DocList, Scoring, TermPattern, TermPostings};
 
 /// Up to here, keeping a cursor for each term beats listing all of their documents beforehand.
-const FEW_TERMS: usize = 16;
+pub(in crate::search) const FEW_TERMS: usize = 16;
 
 pub(super) fn any_of(job: &Job, field: &MappedField, wanted: &[Matching]) -> Result<BoxedPlan> {
     let (mut terms, mut numbers, mut addresses) = (vec![], vec![], vec![]);
@@ -48,14 +46,15 @@ pub(super) fn any_of(job: &Job, field: &MappedField, wanted: &[Matching]) -> Res
     Ok(matching::at_least(1, plans))
 }
 
-/// False if each column's least and greatest value rule out all that is wanted.
+/// False if each zone's least and greatest value rule out all that is wanted.
 pub(super) fn may_have(job: &Job, field: &MappedField, wanted: &[Matching]) -> Result<bool> {
     for segment in &job.shard.segments {
         let column = segment.numbers(field.id)?;
         let is_possible = |matching: &Matching| match matching {
             Matching::Nothing => false,
             Matching::Numbers(range) => column.is_some_and(|column| {
-                *range.start() <= column.max_value() && column.min_value() <= *range.end()
+                let mut zones = column.zones().iter().flatten();
+                zones.any(|zone| *range.start() <= zone.max && zone.min <= *range.end())
             }),
             _ => true,
         };
@@ -87,10 +86,10 @@ pub(super) fn any_matching(
 fn listed_from(
     job: &Job,
     field: &MappedField,
-    find: &dyn Fn(&InvertedIndexReader, &mut DocList) -> Result<()>,
+    find: &dyn Fn(&Terms, &mut DocList) -> Result<()>,
 ) -> Result<BoxedPlan> {
     matching::listed(job, &|segment, list| {
-        segment.terms(field.id)?.map_or(Ok(()), |index| find(index, list))
+        segment.terms(field.id)?.map_or(Ok(()), |index| find(&index, list))
     })
 }
 
@@ -98,16 +97,17 @@ pub(super) fn any_id(job: &Job, ids: &[String]) -> Result<BoxedPlan> {
     matching::listed(job, &|segment, list| {
         for id in ids {
             job.budget.check()?;
-            segment.find(id)?.into_iter().for_each(|doc| list.add(doc));
+            segment.find(id).into_iter().for_each(|doc| list.add(doc));
         }
         Ok(())
     })
 }
 
 pub(super) fn any_routing(job: &Job, routings: Option<&[String]>) -> Result<BoxedPlan> {
-    matching::listed(job, &|segment, list| match routings {
-        Some(routings) => list.add_terms(&*segment.routings()?, routings),
-        None => list.add_terms_between(&*segment.routings()?, &Unbounded, &Unbounded, &|_| true),
+    matching::listed(job, &|segment, list| match (segment.routings()?, routings) {
+        (None, _) => Ok(()),
+        (Some(index), Some(routings)) => list.add_terms(&index, routings),
+        (Some(index), None) => list.add_terms_between(&index, &Unbounded, &Unbounded, &|_| true),
     })
 }
 

@@ -1,6 +1,7 @@
 //! Terms, synonyms and phrases: all that BM25 scores by how often it occurs in a field.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound::{Included, Unbounded};
 
 use super::Criterion;
 use crate::error::Result;
@@ -130,10 +131,10 @@ impl<'a> Wording<'a> {
         let frequencies = job.scores(&self.scored_by(job, Scoring::Frequency), docs)?;
         let explain = |(&number, frequency): (&DocNumber, Option<f32>)| {
             let (segment, doc) = job.shard.locate(number);
-            let norm = lengths.norms(segment)?.fieldnorm_id(doc);
-            Ok(frequency.map(|frequency| Bm25::explain(stats, &doc_freqs, boost, frequency, norm)))
+            let norm = lengths.norms(segment).of(doc);
+            frequency.map(|frequency| Bm25::explain(stats, &doc_freqs, boost, frequency, norm))
         };
-        docs.iter().zip(frequencies).map(explain).collect()
+        Ok(docs.iter().zip(frequencies).map(explain).collect())
     }
 }
 
@@ -201,12 +202,12 @@ fn first_terms(
         let Some(index) = segment.terms(field.id)? else { continue };
         for prefix in prefixes {
             job.budget.check()?;
-            let mut terms = index.terms().range().ge(prefix).into_stream()?;
+            let mut terms = index.between(Included(prefix.as_bytes()), Unbounded)?;
             for _ in 0..limit {
-                if !terms.advance() || !terms.key().starts_with(prefix.as_bytes()) {
+                if !terms.advance() || !terms.term().starts_with(prefix.as_bytes()) {
                     break;
                 }
-                found.insert(String::from_utf8_lossy(terms.key()).into_owned());
+                found.insert(String::from_utf8_lossy(terms.term()).into_owned());
                 if found.len() > limit {
                     found.pop_last();
                 }

@@ -1,12 +1,10 @@
 //! `docvalue_fields`: a hit's values as its columns hold them.
 
-use std::fmt::Debug;
-
 use serde_json::{Map, Value};
 use tantivy::DocId;
-use tantivy::columnar::Column;
 
 use super::{FetchOptions, FieldRequest, append};
+use crate::engine::{Column, ColumnValue};
 use crate::error::{Error, Result};
 use crate::mapping::{FieldValue, MappedField, Mapping, Storage, ValueFormat};
 use crate::search::Job;
@@ -140,13 +138,12 @@ fn keywords(
     visit: &mut dyn FnMut(&str),
 ) -> Result<()> {
     let Some(column) = segment.keywords(field.id)? else { return Ok(()) };
-    let visit = |term: &[u8]| visit(&String::from_utf8_lossy(term));
-    column.dictionary().sorted_ords_to_term_cb(&sorted(column.ords(), doc), visit)?;
-    Ok(())
+    let visit = &mut |term: &[u8]| visit(&String::from_utf8_lossy(term));
+    column.terms.for_ordinals(&sorted(column.ordinals, doc), visit)
 }
 
-fn sorted<T: Copy + Ord + Debug + Send + Sync + 'static>(column: &Column<T>, doc: DocId) -> Vec<T> {
-    let mut values: Vec<T> = column.values_for_doc(doc).collect();
+fn sorted<T: ColumnValue>(column: &Column<T>, doc: DocId) -> Vec<T> {
+    let mut values: Vec<T> = column.values_of(doc).collect();
     values.sort_unstable();
     values
 }

@@ -23,8 +23,6 @@ use crate::error::{ErrorKind, Result};
 use crate::mapping::NO_TYPE;
 
 const SMALL_FETCH_DOCS: usize = 16;
-/// The average in a segment.
-const SMALL_DOC_BYTES: u64 = 8 << 10;
 
 /// Options that are ready for one shard.
 pub(super) struct Fetcher<'a> {
@@ -42,9 +40,7 @@ pub(super) struct Fetcher<'a> {
 impl ShardView {
     /// Whether reading these documents is likely to take less time than handing them to a worker.
     pub fn is_small_fetch(&self, request: &Request, docs: &[DocNumber]) -> bool {
-        let has_small_docs = |segment: &SegmentView| {
-            segment.bytes() <= SMALL_DOC_BYTES * u64::from(segment.max_doc())
-        };
+        let has_small_docs = |segment: &SegmentView| segment.has_small_docs();
         let is_plain = request.fetch_options().is_plain() && !request.query_adds_to_hits;
         is_plain && docs.len() <= SMALL_FETCH_DOCS && self.segments.iter().all(has_small_docs)
     }

@@ -1,11 +1,10 @@
 //! Plans that work out a score of their own from that of another, and may drop a match for it.
 
 use tantivy::DocId;
-use tantivy::fieldnorm::FieldNormReader;
 
 use super::{
-    Bm25, BoxedMatcher, BoxedPlan, DocMask, Estimate, Lengths, Matcher, NO_FLOOR, Plan, Scores,
-    WINDOW_DOCS, Window,
+    Bm25, BoxedMatcher, BoxedPlan, DocMask, Estimate, Lengths, Matcher, NO_FLOOR, Norms, Plan,
+    Scores, WINDOW_DOCS, Window,
 };
 use crate::error::Result;
 use crate::search::view::SegmentView;
@@ -120,19 +119,19 @@ struct Saturation {
 
 impl Adjustment for Saturation {
     fn open<'a>(&'a self, segment: &'a SegmentView) -> Result<Box<dyn Adjuster + 'a>> {
-        Ok(Box::new(Saturator { bm25: &self.bm25, norms: self.lengths.norms(segment)? }))
+        Ok(Box::new(Saturator { bm25: &self.bm25, norms: self.lengths.norms(segment) }))
     }
 }
 
 struct Saturator<'a> {
     bm25: &'a Bm25,
-    norms: FieldNormReader,
+    norms: Norms<'a>,
 }
 
 impl Adjuster for Saturator<'_> {
     fn adjust(&mut self, window: Window, docs: &mut DocMask, scores: &mut Scores) {
         docs.for_each(|offset| {
-            let norm = self.norms.fieldnorm_id(window.doc(offset));
+            let norm = self.norms.of(window.doc(offset));
             scores[offset] = self.bm25.score(scores[offset] as f32, norm).into();
         });
     }

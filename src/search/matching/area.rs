@@ -100,9 +100,7 @@ impl Matcher for AreaMatcher<'_> {
     fn narrow(&mut self, window: Window, docs: &mut DocMask, _floor: f64) {
         self.band.narrow(window, docs, NO_FLOOR);
         docs.list(window, &mut self.candidates);
-        *docs = DocMask::EMPTY;
-        let (owners, points) = self.reader.read(&self.candidates);
-        let is_inside = points.iter().map(|&point| self.area.contains(GeoPoint::decode(point)));
-        docs.insert_rising(owners.iter().copied().zip(is_inside));
+        let is_inside = |point| self.area.contains(GeoPoint::decode(point));
+        *docs = self.reader.select(&self.candidates, is_inside);
     }
 }

@@ -4,14 +4,13 @@
 use tantivy::DocId;
 use tantivy::fieldnorm::FieldNormReader;
 
-use crate::engine::FieldStats;
-use crate::error::Result;
+use super::Window;
+use crate::engine::{FieldStats, LENGTH_WEIGHT as B, Peaks};
 use crate::mapping::{FieldId, MappedField};
 use crate::search::hits::Explanation;
 use crate::search::view::SegmentView;
 
 const K1: f32 = 1.2;
-const B: f32 = 0.75;
 
 /// What a term or a phrase gives a document that has it.
 #[derive(Clone)]
@@ -24,11 +23,11 @@ pub(crate) enum Scoring {
 
 impl Scoring {
     #[inline]
-    pub(super) fn score(&self, frequency: f32, norms: &FieldNormReader, doc: DocId) -> f64 {
+    pub(super) fn score(&self, frequency: f32, norms: Norms, doc: DocId) -> f64 {
         match self {
             Scoring::Nothing => 0.0,
             Scoring::Frequency => frequency.into(),
-            Scoring::Bm25(bm25) => bm25.score(frequency, norms.fieldnorm_id(doc)).into(),
+            Scoring::Bm25(bm25) => bm25.score(frequency, norms.of(doc)).into(),
         }
     }
 
@@ -38,6 +37,21 @@ impl Scoring {
             Scoring::Frequency => f64::INFINITY,
             Scoring::Bm25(bm25) => bm25.max_score(),
         }
+    }
+
+    /// As [`Scoring::max_score`], for documents that have it no more often than a term with `peaks`.
+    #[inline]
+    pub(super) fn max_score_in(&self, peaks: Option<&Peaks>, window: Window) -> f64 {
+        match (self, peaks) {
+            (Scoring::Bm25(bm25), Some(peaks)) => bm25.saturate(peaks.get(window) / K1).into(),
+            _ => self.max_score(),
+        }
+    }
+
+    /// What a term's peaks have to be measured by. They are of no use without lengths.
+    pub(super) fn average_length(&self, lengths: Lengths) -> Option<f32> {
+        let Scoring::Bm25(bm25) = self else { return None };
+        lengths.0.map(|_| bm25.average_length)
     }
 
     /// The scorer and its [`Bm25::strength_floor`], if some document may be too weak for `floor`.
@@ -56,9 +70,20 @@ impl Lengths {
         Lengths(field.has_norms().then_some(field.id))
     }
 
-    pub(in crate::search) fn norms(self, segment: &SegmentView) -> Result<FieldNormReader> {
-        let norms = self.0.map(|field| segment.norms(field)).transpose()?.flatten().cloned();
-        Ok(norms.unwrap_or_else(|| FieldNormReader::constant(segment.max_doc(), 1)))
+    pub(in crate::search) fn norms(self, segment: &SegmentView) -> Norms<'_> {
+        Norms(self.0.and_then(|field| segment.norms(field)).unwrap_or_default())
+    }
+}
+
+/// The rounded lengths of a field in one segment.
+#[derive(Clone, Copy)]
+pub(crate) struct Norms<'a>(&'a [u8]);
+
+impl Norms<'_> {
+    #[inline]
+    pub fn of(self, doc: DocId) -> u8 {
+        // A short length is its own norm.
+        self.0.get(doc as usize).copied().unwrap_or(1)
     }
 }
 
@@ -66,6 +91,7 @@ impl Lengths {
 #[derive(Clone)]
 pub(crate) struct Bm25 {
     weight: f32,
+    average_length: f32,
     /// What one occurrence is worth in a field of each rounded length.
     worth: Box<[f32; 256]>,
 }
@@ -74,12 +100,12 @@ impl Bm25 {
     /// A phrase has the sum of its terms' rarities.
     pub fn new(field: FieldStats, doc_freqs: impl IntoIterator<Item = u64>, boost: f32) -> Bm25 {
         let rarity: f64 = doc_freqs.into_iter().map(|docs| f64::from(rarity(field, docs))).sum();
-        let average_length = average_length(field);
+        let average_length = field.average_length();
         let worth = std::array::from_fn(|norm| {
             let length = FieldNormReader::id_to_fieldnorm(norm as u8) as f32;
             1.0 / (K1 * ((1.0 - B) + B * length / average_length))
         });
-        Bm25 { weight: boost * (1.0 + K1) * rarity as f32, worth: Box::new(worth) }
+        Bm25 { weight: boost * (1.0 + K1) * rarity as f32, average_length, worth: Box::new(worth) }
     }
 
     /// The steps from the arguments of [`Bm25::new`] and [`Bm25::score`] to the score.
@@ -113,7 +139,7 @@ impl Bm25 {
                 given(K1, "k1, term saturation parameter"),
                 given(B, "b, length normalization parameter"),
                 given(FieldNormReader::id_to_fieldnorm(norm) as f32, "dl, length of field"),
-                given(average_length(field), "avgdl, average length of field"),
+                given(field.average_length(), "avgdl, average length of field"),
             ],
         );
         Explanation::new(
@@ -131,7 +157,12 @@ impl Bm25 {
 
     #[inline]
     pub fn score(&self, frequency: f32, norm: u8) -> f32 {
-        self.weight - self.weight / (1.0 + self.strength(frequency, norm))
+        self.saturate(self.strength(frequency, norm))
+    }
+
+    #[inline]
+    fn saturate(&self, strength: f32) -> f32 {
+        self.weight - self.weight / (1.0 + strength)
     }
 
     /// The score of every match in a field that records neither frequencies nor lengths.
@@ -158,10 +189,6 @@ impl Bm25 {
 fn rarity(field: FieldStats, doc_freq: u64) -> f32 {
     let (docs, doc_freq) = (field.docs as f64, doc_freq.min(field.docs) as f64);
     (1.0 + (docs - doc_freq + 0.5) / (doc_freq + 0.5)).ln() as f32
-}
-
-fn average_length(field: FieldStats) -> f32 {
-    (field.tokens.max(1) as f64 / field.docs.max(1) as f64) as f32
 }
 
 #[cfg(test)]

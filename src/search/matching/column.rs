@@ -3,53 +3,64 @@
 //! These fields have a column and no inverted index. A window's zone decides first: values are read
 //! only where its least and greatest leave the answer open, and only for documents still in play.
 
-use std::fmt::Debug;
 use std::net::Ipv6Addr;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use tantivy::DocId;
-use tantivy::columnar::{Column, ColumnIndex};
 
 use super::{BoxedMatcher, BoxedPlan, DocMask, Estimate, Matcher, Plan, Window};
-use crate::engine::{Segment, Zone, ZonedColumn};
+use crate::engine::{Column, ColumnValue, Segment, Zone};
 use crate::error::Result;
 use crate::mapping::FieldId;
 use crate::search::view::{SegmentView, ShardView};
 
-pub(crate) trait ColumnValue: Copy + Ord + Debug + Send + Sync + 'static {
-    fn column(segment: &Segment, field: FieldId) -> Result<Option<&ZonedColumn<Self>>>;
+pub(crate) trait Stored: ColumnValue {
+    fn column(segment: &Segment, field: FieldId) -> Result<Option<&Column<Self>>>;
 }
 
-impl ColumnValue for i64 {
-    fn column(segment: &Segment, field: FieldId) -> Result<Option<&ZonedColumn<i64>>> {
+impl Stored for i64 {
+    fn column(segment: &Segment, field: FieldId) -> Result<Option<&Column<i64>>> {
         segment.numbers(field)
     }
 }
 
-impl ColumnValue for Ipv6Addr {
-    fn column(segment: &Segment, field: FieldId) -> Result<Option<&ZonedColumn<Ipv6Addr>>> {
+impl Stored for Ipv6Addr {
+    fn column(segment: &Segment, field: FieldId) -> Result<Option<&Column<Ipv6Addr>>> {
         segment.addresses(field)
     }
 }
 
 /// The ranges may overlap and come in any order, but none may be empty.
-pub(crate) fn within<T: ColumnValue>(
+pub(crate) fn within<T: Stored>(
     shard: &ShardView,
     field: FieldId,
     ranges: Vec<RangeInclusive<T>>,
 ) -> Result<BoxedPlan> {
     let ranges = Ranges::new(ranges);
-    let mut estimates = vec![Estimate::default(); shard.segments.len()];
-    for (segment, estimate) in shard.segments.iter().zip(&mut estimates) {
+    let mut surveys = vec![Survey::default(); shard.segments.len()];
+    for (segment, Survey { estimate, reach }) in shard.segments.iter().zip(&mut surveys) {
         let Some(column) = T::column(segment, field)? else { continue };
-        for zone in column.zones().iter().flatten() {
-            let overlap = ranges.overlap(zone);
-            estimate.least += if overlap == Overlap::Whole { zone.docs } else { 0 };
-            estimate.most += if overlap == Overlap::None { 0 } else { zone.docs };
+        for (window, zone) in Window::all(segment.max_doc()).zip(column.zones()) {
+            let Some((overlap, zone)) = zone.as_ref().map(|it| (ranges.overlap(it), it)) else {
+                continue;
+            };
+            if overlap != Overlap::None {
+                *reach =
+                    if estimate.most == 0 { window.start() } else { reach.start }..window.end();
+                estimate.least += if overlap == Overlap::Whole { zone.docs } else { 0 };
+                estimate.most += zone.docs;
+            }
         }
     }
-    Ok(Box::new(Within { field, ranges, estimates }))
+    Ok(Box::new(Within { field, ranges, surveys }))
+}
+
+/// What the zones of a segment tell.
+#[derive(Clone, Default)]
+struct Survey {
+    estimate: Estimate,
+    reach: Range<DocId>,
 }
 
 /// Rising and apart, with both ends included.
@@ -97,12 +108,16 @@ impl<T: ColumnValue> Ranges<T> {
 struct Within<T> {
     field: FieldId,
     ranges: Ranges<T>,
-    estimates: Vec<Estimate>,
+    surveys: Vec<Survey>,
 }
 
-impl<T: ColumnValue> Plan for Within<T> {
+impl<T: Stored> Plan for Within<T> {
     fn estimate(&self, segment: &SegmentView) -> Estimate {
-        self.estimates[segment.position]
+        self.surveys[segment.position].estimate
+    }
+
+    fn reach(&self, segment: &SegmentView) -> Range<DocId> {
+        self.surveys[segment.position].reach.clone()
     }
 
     fn matcher<'a>(&'a self, segment: &'a SegmentView) -> Result<BoxedMatcher<'a>> {
@@ -110,7 +125,6 @@ impl<T: ColumnValue> Plan for Within<T> {
         let column = column.expect("no matcher is opened where the estimate is zero");
         Ok(Box::new(WithinMatcher {
             ranges: &self.ranges,
-            zones: column.zones(),
             reader: ColumnReader::new(column),
             candidates: Vec::new(),
         }))
@@ -119,47 +133,38 @@ impl<T: ColumnValue> Plan for Within<T> {
 
 struct WithinMatcher<'a, T> {
     ranges: &'a Ranges<T>,
-    zones: &'a [Option<Zone<T>>],
     reader: ColumnReader<'a, T>,
     candidates: Vec<DocId>,
 }
 
 impl<T: ColumnValue> Matcher for WithinMatcher<'_, T> {
     fn narrow(&mut self, window: Window, docs: &mut DocMask, _floor: f64) {
-        let zone = self.zones[window.number()].as_ref();
+        let zone = self.reader.column.zones()[window.number()].as_ref();
         match zone.map(|zone| (self.ranges.overlap(zone), zone.is_complete)) {
             None | Some((Overlap::None, _)) => return *docs = DocMask::EMPTY,
             Some((Overlap::Whole, true)) => return,
             Some(_) => {}
         }
-        docs.list(window, &mut self.candidates);
-        *docs = DocMask::EMPTY;
-        let (owners, values) = self.reader.read(&self.candidates);
-        let pairs = owners.iter().copied().zip(values.iter().copied());
-        match self.ranges.0[..] {
-            [(first, last)] => {
-                docs.insert_rising(
-                    pairs.map(|(doc, value)| (doc, (first <= value) & (value <= last))),
-                );
-            }
-            _ => docs.insert_rising(pairs.map(|(doc, value)| (doc, self.ranges.contains(value)))),
+        if let [(first, last)] = self.ranges.0[..] {
+            return self.reader.column.keep_within(window, first..=last, docs);
         }
+        docs.list(window, &mut self.candidates);
+        *docs = self.reader.select(&self.candidates, |value| self.ranges.contains(value));
     }
 }
 
-/// Reads the values of many documents with one call into the column's codec.
+/// Reads the values of many documents at a time.
 pub(crate) struct ColumnReader<'a, T> {
     column: &'a Column<T>,
     children: Option<Arc<[(DocId, DocId)]>>,
-    owners: Vec<DocId>,
-    rows: Vec<u32>,
+    /// For each value, the place of its document among those that were asked for.
+    entries: Vec<u32>,
     values: Vec<T>,
 }
 
-impl<'a, T: Copy + Ord + Debug + Send + Sync + 'static> ColumnReader<'a, T> {
+impl<'a, T: ColumnValue> ColumnReader<'a, T> {
     pub fn new(column: &'a Column<T>) -> ColumnReader<'a, T> {
-        let (owners, rows, values) = (Vec::new(), Vec::new(), Vec::new());
-        ColumnReader { column, children: None, owners, rows, values }
+        ColumnReader { column, children: None, entries: Vec::new(), values: Vec::new() }
     }
 
     /// Gives each document the values of its nested rows. `children` are sorted pairs of the two.
@@ -167,39 +172,27 @@ impl<'a, T: Copy + Ord + Debug + Send + Sync + 'static> ColumnReader<'a, T> {
         ColumnReader { children: Some(children), ..self }
     }
 
-    fn has_one_value_each(&self) -> bool {
-        self.children.is_none() && matches!(self.column.index, ColumnIndex::Full)
-    }
-
-    fn find_rows(&mut self, docs: &[DocId]) {
-        self.owners.clear();
-        self.rows.clear();
+    fn read(&mut self, docs: &[DocId]) {
         let Some(children) = &self.children else {
-            return self.column.row_ids_for_docs(docs, &mut self.owners, &mut self.rows);
+            return self.column.read(docs, &mut self.entries, &mut self.values);
         };
-        for &doc in docs {
+        self.entries.clear();
+        self.values.clear();
+        for (entry, &doc) in (0..).zip(docs) {
             let own = &children[children.partition_point(|&(parent, _)| parent < doc)..];
             for &(_, child) in own.iter().take_while(|&&(parent, _)| parent == doc) {
-                self.rows.extend(self.column.index.value_row_ids(child));
+                self.values.extend(self.column.values_of(child));
             }
-            self.owners.resize(self.rows.len(), doc);
+            self.entries.resize(self.values.len(), entry);
         }
     }
 
-    /// Every value of `docs`, which must rise, and beside each the document that has it.
-    pub fn read<'b>(&'b mut self, docs: &'b [DocId]) -> (&'b [DocId], &'b mut [T]) {
-        let (owners, rows) = if self.has_one_value_each() {
-            (docs, docs)
-        } else {
-            self.find_rows(docs);
-            (&self.owners[..], &self.rows[..])
-        };
-        if self.values.len() < rows.len() {
-            self.values.resize(rows.len(), self.column.min_value());
-        }
-        let values = &mut self.values[..rows.len()];
-        self.column.values.get_vals(rows, values);
-        (owners, values)
+    /// Those of `docs`, which rise within one window, with a value that `is_wanted`.
+    pub fn select(&mut self, docs: &[DocId], is_wanted: impl Fn(T) -> bool) -> DocMask {
+        self.read(docs);
+        let (mut found, pairs) = (DocMask::EMPTY, self.entries.iter().zip(&self.values));
+        found.insert_rising(pairs.map(|(&entry, &value)| (docs[entry as usize], is_wanted(value))));
+        found
     }
 
     /// Replaces `output` with a word for each of `docs`: what `reduce` makes of its values, or
@@ -216,16 +209,16 @@ impl<'a, T: Copy + Ord + Debug + Send + Sync + 'static> ColumnReader<'a, T> {
         let Some(reader) = reader else {
             return output.resize(docs.len(), missing);
         };
-        let is_full = reader.has_one_value_each();
-        let (owners, values) = reader.read(docs);
-        if is_full {
+        reader.read(docs);
+        let ColumnReader { column, children, entries, values } = reader;
+        if values.len() == docs.len() && column.most_per_doc() == 1 && children.is_none() {
             return output
                 .extend(values.iter_mut().map(|value| reduce(std::slice::from_mut(value))));
         }
         let mut end = 0;
-        output.extend(docs.iter().map(|doc| {
+        output.extend((0..docs.len() as u32).map(|entry| {
             let start = end;
-            while owners.get(end) == Some(doc) {
+            while entries.get(end) == Some(&entry) {
                 end += 1;
             }
             if start == end { missing } else { reduce(&mut values[start..end]) }

@@ -1,5 +1,7 @@
 //! The documents that match all of several plans, or none of them.
 
+use std::ops::Range;
+
 use tantivy::DocId;
 
 use super::constant::Everything;
@@ -36,6 +38,12 @@ impl Plan for Conjunction {
         })
     }
 
+    fn reach(&self, segment: &SegmentView) -> Range<DocId> {
+        let reaches = self.0.iter().map(|clause| clause.reach(segment));
+        reaches
+            .fold(0..segment.max_doc(), |all, own| all.start.max(own.start)..all.end.min(own.end))
+    }
+
     fn matcher<'a>(&'a self, segment: &'a SegmentView) -> Result<BoxedMatcher<'a>> {
         // The rarest goes first, and leaves the others few documents to look at.
         let mut plans: Vec<&BoxedPlan> = self.0.iter().collect();
@@ -57,13 +65,19 @@ struct ConjunctionMatcher<'a> {
 
 struct Clause<'a> {
     matcher: BoxedMatcher<'a>,
+    /// In the last window that had a floor.
     max_score: f64,
 }
 
 impl Matcher for ConjunctionMatcher<'_> {
     fn narrow(&mut self, window: Window, docs: &mut DocMask, floor: f64) {
+        let mut max_sum = f64::INFINITY;
+        if floor > NO_FLOOR {
+            self.clauses.iter_mut().for_each(|it| it.max_score = it.matcher.max_score_in(window));
+            max_sum = self.clauses.iter().map(|clause| clause.max_score).sum();
+        }
         for clause in &mut self.clauses {
-            let floor = floor_for_part(floor, self.max_score, clause.max_score);
+            let floor = floor_for_part(floor, max_sum, clause.max_score);
             clause.matcher.narrow(window, docs, floor);
             if docs.is_empty() {
                 return;
@@ -79,6 +93,10 @@ impl Matcher for ConjunctionMatcher<'_> {
 
     fn max_score(&self) -> f64 {
         self.max_score
+    }
+
+    fn max_score_in(&self, window: Window) -> f64 {
+        self.clauses.iter().map(|clause| clause.matcher.max_score_in(window)).sum()
     }
 
     fn earliest(&self) -> DocId {

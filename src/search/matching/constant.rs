@@ -1,6 +1,8 @@
 //! Plans whose matches all have one score.
 
-use tantivy::DocId;
+use std::ops::Range;
+
+use tantivy::{DocId, TERMINATED};
 
 use super::{
     BoxedMatcher, BoxedPlan, DocMask, Estimate, Matcher, NO_FLOOR, Plan, Scores, Window, at_least,
@@ -42,31 +44,42 @@ impl Matcher for Everything {
     fn narrow(&mut self, _window: Window, _docs: &mut DocMask, _floor: f64) {}
 }
 
-/// The documents that come before this one in the shard.
-pub(crate) fn before(end: DocNumber) -> BoxedPlan {
-    Box::new(Before(end))
+/// A stretch of the shard's documents.
+pub(crate) fn between(docs: Range<DocNumber>) -> BoxedPlan {
+    Box::new(Between(docs))
 }
 
-struct Before<End>(End);
+struct Between<Doc>(Range<Doc>);
 
-impl Plan for Before<DocNumber> {
+impl Plan for Between<DocNumber> {
     fn estimate(&self, segment: &SegmentView) -> Estimate {
-        let count = self.0.saturating_sub(segment.number_of(0));
-        Estimate::exactly(count.min(segment.max_doc().into()) as u32)
+        Estimate::exactly(self.reach(segment).len() as u32)
+    }
+
+    fn reach(&self, segment: &SegmentView) -> Range<DocId> {
+        let own = |number: DocNumber| {
+            number.saturating_sub(segment.number_of(0)).min(segment.max_doc().into()) as DocId
+        };
+        own(self.0.start)..own(self.0.end)
     }
 
     fn matcher<'a>(&'a self, segment: &'a SegmentView) -> Result<BoxedMatcher<'a>> {
-        Ok(Box::new(Before(self.estimate(segment).most)))
+        Ok(Box::new(Between(self.reach(segment))))
     }
 }
 
-impl Matcher for Before<DocId> {
+/// It drops the windows that it has seen.
+impl Matcher for Between<DocId> {
     fn narrow(&mut self, window: Window, docs: &mut DocMask, _floor: f64) {
-        *docs &= if window.start() < self.0 {
-            DocMask::existing(window, self.0)
-        } else {
-            DocMask::EMPTY
+        let before = |end| {
+            if window.start() < end { DocMask::existing(window, end) } else { DocMask::EMPTY }
         };
+        *docs &= before(self.0.end) & !before(self.0.start);
+        self.0.start = self.0.start.max(window.end());
+    }
+
+    fn earliest(&self) -> DocId {
+        if self.0.is_empty() { TERMINATED } else { self.0.start }
     }
 }
 
@@ -78,6 +91,10 @@ struct Constant<Filter> {
 impl Plan for Constant<BoxedPlan> {
     fn estimate(&self, segment: &SegmentView) -> Estimate {
         self.filter.estimate(segment)
+    }
+
+    fn reach(&self, segment: &SegmentView) -> Range<DocId> {
+        self.filter.reach(segment)
     }
 
     fn matcher<'a>(&'a self, segment: &'a SegmentView) -> Result<BoxedMatcher<'a>> {

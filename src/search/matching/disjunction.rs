@@ -1,8 +1,8 @@
 //! The documents that match some of several plans.
 //!
-//! Under a floor this is the MaxScore algorithm. The weakest clauses, whose best scores together
-//! don't pass the floor, are minor: they bring in no documents. They are only asked about those
-//! that the major clauses found, and only while a document can still pass with their help.
+//! Under a floor this is the MaxScore algorithm. The weakest clauses, whose best scores in a
+//! window together don't pass the floor, are minor there: they bring in no documents. They are only
+//! asked about those that the major clauses found, while a document can still pass with their help.
 
 use tantivy::{DocId, TERMINATED};
 
@@ -55,12 +55,7 @@ impl Plan for Disjunction {
                 matched: DocMask::EMPTY,
             });
         }
-        clauses.sort_by(|left, right| left.max_score.total_cmp(&right.max_score));
-        let mut max_score = 0.0;
-        for clause in &mut clauses {
-            max_score += clause.max_score;
-            clause.max_with_weaker = max_score;
-        }
+        let max_score = clauses.iter().map(|clause| clause.max_score).sum();
         Ok(Box::new(DisjunctionMatcher {
             clauses,
             minimum: self.minimum,
@@ -71,7 +66,7 @@ impl Plan for Disjunction {
 }
 
 struct DisjunctionMatcher<'a> {
-    /// The weakest first.
+    /// The weakest first, in the last window that had a floor.
     clauses: Vec<Clause<'a>>,
     minimum: usize,
     max_score: f64,
@@ -88,6 +83,10 @@ struct Clause<'a> {
 }
 
 impl Clause<'_> {
+    fn max_score_in(&self, window: Window) -> f64 {
+        if self.matcher.earliest() < window.end() { self.matcher.max_score_in(window) } else { 0.0 }
+    }
+
     fn find_among(&mut self, window: Window, docs: &DocMask, floor: f64) {
         if self.matcher.earliest() >= window.end() {
             self.matched = DocMask::EMPTY;
@@ -105,18 +104,29 @@ impl Clause<'_> {
     }
 }
 
+impl DisjunctionMatcher<'_> {
+    /// Puts the clauses in their order for `window`, and returns the most that they score there.
+    fn weigh_clauses(&mut self, window: Window) -> f64 {
+        self.clauses.iter_mut().for_each(|clause| clause.max_score = clause.max_score_in(window));
+        self.clauses.sort_by(|left, right| left.max_score.total_cmp(&right.max_score));
+        let mut sum = 0.0;
+        for clause in &mut self.clauses {
+            sum += clause.max_score;
+            clause.max_with_weaker = sum;
+        }
+        sum
+    }
+}
+
 impl Matcher for DisjunctionMatcher<'_> {
     fn narrow(&mut self, window: Window, docs: &mut DocMask, floor: f64) {
+        let max_sum = if floor > NO_FLOOR { self.weigh_clauses(window) } else { f64::INFINITY };
         let minor_count = self.clauses.partition_point(|clause| clause.max_with_weaker <= floor);
         let (minor, major) = self.clauses.split_at_mut(minor_count);
 
         let mut found = DocMask::EMPTY;
         for clause in major.iter_mut() {
-            clause.find_among(
-                window,
-                docs,
-                floor_for_part(floor, self.max_score, clause.max_score),
-            );
+            clause.find_among(window, docs, floor_for_part(floor, max_sum, clause.max_score));
             found |= clause.matched;
         }
         // A document that matches no clause scores zero.
@@ -154,6 +164,10 @@ impl Matcher for DisjunctionMatcher<'_> {
 
     fn max_score(&self) -> f64 {
         self.max_score
+    }
+
+    fn max_score_in(&self, window: Window) -> f64 {
+        self.clauses.iter().map(|clause| clause.max_score_in(window)).sum()
     }
 
     fn earliest(&self) -> DocId {

@@ -102,7 +102,7 @@ impl Formula {
     pub(super) fn open<'a>(&'a self, segment: &'a SegmentView) -> Result<Evaluator<'a>> {
         let values_in = |field: Option<&MappedField>| -> Result<_> {
             let column = field.map(|field| segment.numbers(field.id)).transpose()?.flatten();
-            Ok(move |doc| column.into_iter().flat_map(move |column| column.values_for_doc(doc)))
+            Ok(move |doc| column.into_iter().flat_map(move |column| column.values_of(doc)))
         };
         Ok(match self {
             Formula::Constant(value) => Box::new(|_, _| Ok(*value)),
@@ -132,15 +132,10 @@ impl Formula {
                 })
             }
             Formula::Random { seed, field: Some(field) } => {
-                let (column, mut term) = (segment.keywords(field.id)?, Vec::new());
+                let keywords = segment.keywords(field.id)?;
                 Box::new(move |doc, _| {
-                    term.clear();
-                    if let Some(column) = column
-                        && let Some(first) = column.term_ords(doc).min()
-                    {
-                        column.ord_to_bytes(first, &mut term)?;
-                    }
-                    Ok(random(&term, *seed))
+                    let least = keywords.map(|keywords| keywords.first(doc)).transpose()?.flatten();
+                    Ok(random(least.unwrap_or_default().as_bytes(), *seed))
                 })
             }
         })

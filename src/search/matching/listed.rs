@@ -2,11 +2,11 @@
 
 use std::ops::Bound;
 
-use tantivy::postings::{BlockSegmentPostings, TermInfo};
-use tantivy::schema::IndexRecordOption;
-use tantivy::{DocId, InvertedIndexReader, TERMINATED};
+use tantivy::postings::TermInfo;
+use tantivy::{DocId, TERMINATED};
 
 use super::{BoxedMatcher, BoxedPlan, DocMask, Estimate, Matcher, Plan, TermPattern, Window};
+use crate::engine::Terms;
 use crate::error::Result;
 use crate::search::view::SegmentView;
 use crate::search::{Budget, Job};
@@ -41,10 +41,10 @@ impl DocList<'_> {
         self.mask(Window::containing(doc)).insert(Window::offset(doc));
     }
 
-    pub fn add_terms(&mut self, index: &InvertedIndexReader, terms: &[String]) -> Result<()> {
+    pub fn add_terms(&mut self, index: &Terms, terms: &[String]) -> Result<()> {
         for term in terms {
             self.budget.check()?;
-            if let Some(found) = index.terms().get(term)? {
+            if let Some(found) = index.get(term)? {
                 self.add_term(index, &found)?;
             }
         }
@@ -53,52 +53,35 @@ impl DocList<'_> {
 
     pub fn add_terms_between(
         &mut self,
-        index: &InvertedIndexReader,
+        index: &Terms,
         lower: &Bound<String>,
         upper: &Bound<String>,
         accepts: &dyn Fn(&[u8]) -> bool,
     ) -> Result<()> {
-        let range = index.terms().range();
-        let range = match lower {
-            Bound::Included(term) => range.ge(term),
-            Bound::Excluded(term) => range.gt(term),
-            Bound::Unbounded => range,
-        };
-        let range = match upper {
-            Bound::Included(term) => range.le(term),
-            Bound::Excluded(term) => range.lt(term),
-            Bound::Unbounded => range,
-        };
-        let mut terms = range.into_stream()?;
+        let [lower, upper] = [lower, upper].map(|end| end.as_ref().map(String::as_bytes));
+        let mut terms = index.between(lower, upper)?;
         while terms.advance() {
             self.budget.check()?;
-            if accepts(terms.key()) {
-                self.add_term(index, terms.value())?;
+            if accepts(terms.term()) {
+                self.add_term(index, terms.info())?;
             }
         }
         Ok(())
     }
 
-    pub fn add_matching(
-        &mut self,
-        index: &InvertedIndexReader,
-        pattern: &TermPattern,
-    ) -> Result<()> {
+    pub fn add_matching(&mut self, index: &Terms, pattern: &TermPattern) -> Result<()> {
         pattern.for_each_in(index, self.budget, &mut |_, term| {
             self.add_term(index, term).map(|()| true)
         })
     }
 
-    fn add_term(&mut self, index: &InvertedIndexReader, term: &TermInfo) -> Result<()> {
-        self.add_all(index.read_block_postings_from_terminfo(term, IndexRecordOption::Basic)?);
-        Ok(())
-    }
-
-    pub fn add_all(&mut self, mut block: BlockSegmentPostings) {
+    fn add_term(&mut self, index: &Terms, term: &TermInfo) -> Result<()> {
+        let mut block = index.docs(term)?;
         while !block.docs().is_empty() {
             block.docs().iter().for_each(|&doc| self.add(doc));
             block.advance();
         }
+        Ok(())
     }
 
     fn mask(&mut self, window: Window) -> &mut DocMask {

@@ -19,22 +19,24 @@ pub(super) mod formula;
 mod function_score;
 mod join;
 mod listed;
+mod occurrences;
 mod pattern;
 mod phrase;
 mod phrase_positions;
 mod presence;
 mod term;
-mod window;
+
+use std::ops::Range;
 
 use tantivy::DocId;
 
 pub(super) use self::adjusted::{at_least_score, saturated};
 pub(super) use self::area::{Area, in_area};
 pub(super) use self::best_of::best_of;
-pub(super) use self::bm25::{Bm25, Lengths, Scoring};
+pub(super) use self::bm25::{Bm25, Lengths, Norms, Scoring};
 pub(super) use self::column::{ColumnReader, within};
 pub(super) use self::conjunction::{all_of, none_of};
-pub(super) use self::constant::{before, constant_score, everything, nothing, unscored};
+pub(super) use self::constant::{between, constant_score, everything, nothing, unscored};
 pub(super) use self::disjunction::at_least;
 pub(super) use self::function_score::{Blend, ScoreFunction, ScoreMode, function_score};
 pub(super) use self::join::{JoinMode, holders};
@@ -43,12 +45,15 @@ pub(super) use self::pattern::{RegexpFlags, RegexpOptions, TermPattern, Wild};
 pub(super) use self::phrase::{PhraseSlot, phrase};
 pub(super) use self::presence::has_value;
 pub(super) use self::term::{TermPostings, term};
-pub(super) use self::window::{DocMask, Scores, WINDOW_DOCS, Window};
 use super::view::{SegmentView, ShardView};
+pub(super) use crate::engine::{DocMask, WINDOW_DOCS, Window};
 use crate::error::Result;
 
 /// The floor that every score is above.
 pub(super) const NO_FLOOR: f64 = f64::NEG_INFINITY;
+
+/// By offset in the window. Sums are wider than scores, so their order doesn't show in the result.
+pub(super) type Scores = [f64; WINDOW_DOCS];
 
 pub(super) type BoxedPlan = Box<dyn Plan>;
 pub(super) type BoxedMatcher<'a> = Box<dyn Matcher + 'a>;
@@ -56,6 +61,11 @@ pub(super) type BoxedMatcher<'a> = Box<dyn Matcher + 'a>;
 /// A query, made ready for one snapshot.
 pub(super) trait Plan {
     fn estimate(&self, segment: &SegmentView) -> Estimate;
+
+    /// No match in the segment is outside of it.
+    fn reach(&self, segment: &SegmentView) -> Range<DocId> {
+        0..segment.max_doc()
+    }
 
     /// Only called for a segment whose estimate allows a match.
     fn matcher<'a>(&'a self, segment: &'a SegmentView) -> Result<BoxedMatcher<'a>>;
@@ -88,6 +98,11 @@ pub(super) trait Matcher {
     /// No document scores more. It is infinite where no bound is known.
     fn max_score(&self) -> f64 {
         0.0
+    }
+
+    /// As [`Matcher::max_score`], for one of the windows to come.
+    fn max_score_in(&self, _window: Window) -> f64 {
+        self.max_score()
     }
 
     /// None of the windows to come has a match before this document.

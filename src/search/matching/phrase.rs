@@ -3,16 +3,15 @@
 //! Reading positions is what a phrase costs. They are read only for a document that has all of the
 //! terms, and whose score could pass the floor if each occurrence of them were part of a match.
 
-use tantivy::fieldnorm::FieldNormReader;
-use tantivy::postings::{Postings, SegmentPostings};
-use tantivy::schema::IndexRecordOption;
-use tantivy::{DocId, DocSet, TERMINATED};
+use tantivy::{DocId, TERMINATED};
 
+use super::occurrences::Occurrences;
 use super::phrase_positions::{Slot, exact_frequency, sloppy_frequency};
 use super::{
-    Bm25, BoxedMatcher, BoxedPlan, DocMask, Estimate, Lengths, Matcher, Plan, Scores, Scoring,
-    TermPostings, WINDOW_DOCS, Window,
+    Bm25, BoxedMatcher, BoxedPlan, DocMask, Estimate, Lengths, Matcher, Norms, Plan, Scores,
+    Scoring, TermPostings, WINDOW_DOCS, Window,
 };
+use crate::engine::Peaks;
 use crate::error::Result;
 use crate::search::Budget;
 use crate::search::view::SegmentView;
@@ -57,13 +56,22 @@ impl Plan for Phrase {
 
     fn matcher<'a>(&'a self, segment: &'a SegmentView) -> Result<BoxedMatcher<'a>> {
         let open = |slot| SlotPostings::open(slot, segment);
+        // An exact phrase occurs no more often than any of its terms.
+        let average_length = self.scoring.average_length(self.lengths).filter(|_| self.slop == 0);
+        let mut peaks = Vec::new();
+        for slot in &self.slots {
+            if let [only] = &slot.terms[..] {
+                peaks.extend(only.peaks(segment, average_length)?);
+            }
+        }
         Ok(Box::new(PhraseMatcher {
+            peaks,
             postings: self.slots.iter().map(open).collect::<Result<_>>()?,
             slots: self.slots.iter().map(|slot| Slot::new(slot.position, slot.word)).collect(),
             slop: self.slop,
             scoring: &self.scoring,
             budget: &self.budget,
-            norms: self.lengths.norms(segment)?,
+            norms: self.lengths.norms(segment),
             frequencies: [0.0; WINDOW_DOCS],
         }))
     }
@@ -71,9 +79,8 @@ impl Plan for Phrase {
 
 /// The postings of a slot's terms, read as one.
 struct SlotPostings {
-    terms: Vec<SegmentPostings>,
-    /// The least that any of them stands on.
-    doc: DocId,
+    terms: Vec<Occurrences>,
+    position: u32,
 }
 
 impl SlotPostings {
@@ -81,37 +88,37 @@ impl SlotPostings {
         let mut terms = Vec::with_capacity(slot.terms.len());
         for term in slot.terms.iter().filter(|term| term.doc_freq_in(segment) > 0) {
             let (index, info) = term.locate(segment)?;
-            let detail = IndexRecordOption::WithFreqsAndPositions;
-            terms.push(index.read_postings_from_terminfo(info, detail)?);
+            terms.push(Occurrences::open(&index, info, segment.max_doc())?);
         }
-        Ok(SlotPostings { doc: terms.iter().map(DocSet::doc).min().unwrap_or(TERMINATED), terms })
+        Ok(SlotPostings { terms, position: slot.position })
     }
 
+    fn earliest(&self) -> DocId {
+        self.terms.iter().map(Occurrences::earliest).min().unwrap_or(TERMINATED)
+    }
+
+    fn narrow(&mut self, window: Window, docs: &mut DocMask) {
+        let mut found = DocMask::EMPTY;
+        self.terms.iter_mut().for_each(|term| found |= term.find(window, docs));
+        *docs = found;
+    }
+
+    /// A bit for each place where this slot would have the phrase start, modulo 64.
     #[inline]
-    fn seek(&mut self, target: DocId) -> DocId {
-        if self.doc < target {
-            let seek = |term: &mut SegmentPostings| match term.doc() {
-                doc if doc < target => term.seek(target),
-                doc => doc,
-            };
-            self.doc = self.terms.iter_mut().map(seek).fold(TERMINATED, DocId::min);
+    fn starts(&mut self, doc: DocId) -> u64 {
+        let mut bits = 0_u64;
+        for term in &mut self.terms {
+            term.positions(doc).for_each(|position| bits |= 1 << (position % 64));
         }
-        self.doc
+        bits.rotate_right(self.position)
     }
 
-    fn frequency(&self) -> u32 {
-        self.terms.iter().filter(|term| term.doc() == self.doc).map(Postings::term_freq).sum()
-    }
-
-    fn read_positions(&mut self, positions: &mut Vec<u32>) {
-        if let [only] = &mut self.terms[..] {
-            return only.positions(positions);
-        }
+    fn read_positions(&mut self, doc: DocId, positions: &mut Vec<u32>) {
         positions.clear();
-        for term in self.terms.iter_mut().filter(|term| term.doc() == self.doc) {
-            term.append_positions_with_offset(0, positions);
+        self.terms.iter_mut().for_each(|term| positions.extend(term.positions(doc)));
+        if self.terms.len() > 1 {
+            positions.sort_unstable();
         }
-        positions.sort_unstable();
     }
 }
 
@@ -121,42 +128,30 @@ struct PhraseMatcher<'a> {
     slop: u32,
     scoring: &'a Scoring,
     budget: &'a Budget,
-    norms: FieldNormReader,
+    norms: Norms<'a>,
+    peaks: Vec<Peaks<'a>>,
     /// Of the documents that the last window kept.
     frequencies: [f32; WINDOW_DOCS],
 }
 
 impl PhraseMatcher<'_> {
-    /// Moves to the first document from `target` on that has every term, or to one past `window`.
-    fn next_with_all_terms(&mut self, mut target: DocId, window: Window) -> Option<DocId> {
-        'candidates: while target < window.end() {
-            for (index, postings) in self.postings.iter_mut().enumerate() {
-                let doc = postings.seek(target);
-                if doc > target {
-                    target = doc;
-                    if index > 0 || target >= window.end() {
-                        continue 'candidates;
-                    }
-                }
-            }
-            return Some(target);
+    /// Moves to the next document that has every term. The phrase occurs no more often than this.
+    #[inline]
+    fn enter(&mut self, doc: DocId) -> u32 {
+        let in_slot = |slot: &mut SlotPostings| slot.terms.iter_mut().map(|it| it.enter(doc)).sum();
+        let frequencies = self.postings.iter_mut().map(in_slot);
+        if self.slop == 0 { frequencies.fold(u32::MAX, u32::min) } else { frequencies.sum() }
+    }
+
+    /// How often the phrase occurs in the document that was entered.
+    #[inline]
+    fn frequency(&mut self, doc: DocId) -> f32 {
+        let agreed = |starts, slot: &mut SlotPostings| starts & slot.starts(doc);
+        if self.slop == 0 && self.postings.iter_mut().fold(u64::MAX, agreed) == 0 {
+            return 0.0;
         }
-        None
-    }
-
-    fn could_pass(&self, doc: DocId, too_weak: Option<(&Bm25, f32)>) -> bool {
-        let Some((bm25, too_weak)) = too_weak else {
-            return true;
-        };
-        let frequencies = self.postings.iter().map(SlotPostings::frequency);
-        let most = if self.slop == 0 { frequencies.min().unwrap_or(0) } else { frequencies.sum() };
-        bm25.strength(most as f32, self.norms.fieldnorm_id(doc)) > too_weak
-    }
-
-    /// How often the phrase occurs in the document that all postings stand on.
-    fn frequency(&mut self) -> f32 {
         for (postings, slot) in self.postings.iter_mut().zip(&mut self.slots) {
-            postings.read_positions(&mut slot.positions);
+            postings.read_positions(doc, &mut slot.positions);
         }
         match self.slop {
             0 => exact_frequency(&mut self.slots) as f32,
@@ -167,29 +162,31 @@ impl PhraseMatcher<'_> {
 
 impl Matcher for PhraseMatcher<'_> {
     fn narrow(&mut self, window: Window, docs: &mut DocMask, floor: f64) {
-        let too_weak = self.scoring.too_weak_for(floor);
-        let mut found = DocMask::EMPTY;
-        let mut target = window.start();
-        // One window of long texts can take seconds.
-        while self.budget.check().is_ok()
-            && let Some(doc) = self.next_with_all_terms(target, window)
-        {
-            let offset = Window::offset(doc);
-            if docs.contains(offset) && self.could_pass(doc, too_weak) {
-                self.frequencies[offset] = self.frequency();
-                if self.frequencies[offset] > 0.0 {
-                    found.insert(offset);
-                }
+        for slot in &mut self.postings {
+            slot.narrow(window, docs);
+            if docs.is_empty() {
+                return;
             }
-            target = doc + 1;
         }
-        *docs = found;
+        self.postings.iter_mut().flat_map(|slot| &mut slot.terms).for_each(|term| term.keep(docs));
+        let (too_weak, norms) = (self.scoring.too_weak_for(floor), self.norms);
+        docs.retain(|offset| {
+            let doc = window.doc(offset);
+            let most = self.enter(doc) as f32;
+            let could_pass = |(bm25, weak): (&Bm25, f32)| bm25.strength(most, norms.of(doc)) > weak;
+            // One window of long texts can take seconds.
+            if !too_weak.is_none_or(could_pass) || self.budget.check().is_err() {
+                return false;
+            }
+            self.frequencies[offset] = self.frequency(doc);
+            self.frequencies[offset] > 0.0
+        });
     }
 
     fn add_scores(&self, window: Window, docs: &DocMask, scores: &mut Scores) {
         docs.for_each(|offset| {
             let frequency = self.frequencies[offset];
-            scores[offset] += self.scoring.score(frequency, &self.norms, window.doc(offset));
+            scores[offset] += self.scoring.score(frequency, self.norms, window.doc(offset));
         });
     }
 
@@ -197,7 +194,12 @@ impl Matcher for PhraseMatcher<'_> {
         self.scoring.max_score()
     }
 
+    fn max_score_in(&self, window: Window) -> f64 {
+        let bounds = self.peaks.iter().map(|peaks| self.scoring.max_score_in(Some(peaks), window));
+        bounds.fold(self.max_score(), f64::min)
+    }
+
     fn earliest(&self) -> DocId {
-        self.postings.iter().map(|postings| postings.doc).max().unwrap_or(0)
+        self.postings.iter().map(SlotPostings::earliest).max().unwrap_or(0)
     }
 }

@@ -1,22 +1,22 @@
 //! The documents that hold one term.
 
-use std::ops::Range;
-
-use tantivy::fieldnorm::FieldNormReader;
+use compact_str::CompactString;
+use tantivy::DocId;
 use tantivy::postings::{BlockSegmentPostings, TermInfo};
-use tantivy::schema::IndexRecordOption;
-use tantivy::{DocId, InvertedIndexReader};
 
 use super::{
-    BoxedMatcher, BoxedPlan, DocMask, Estimate, Lengths, Matcher, Plan, Scores, Scoring,
+    BoxedMatcher, BoxedPlan, DocMask, Estimate, Lengths, Matcher, Norms, Plan, Scores, Scoring,
     WINDOW_DOCS, Window, constant_score, nothing,
 };
+use crate::engine::{Peaks, Terms};
 use crate::error::Result;
 use crate::mapping::{FieldId, MappedField, Storage};
 use crate::search::view::{SegmentView, ShardView};
 
 /// Seeking a document costs about as much as scanning this many postings.
 const SEEK_COST: usize = 6;
+/// From so many postings in a window on, it pays to gather them as bytes.
+const DENSE_POSTINGS: usize = 64;
 
 pub(crate) fn term(field: &MappedField, postings: TermPostings, scoring: Scoring) -> BoxedPlan {
     if postings.doc_freq() == 0 {
@@ -35,17 +35,19 @@ pub(crate) fn term(field: &MappedField, postings: TermPostings, scoring: Scoring
 /// Where each segment keeps a term's postings. One lookup serves the statistics and the matching.
 pub(crate) struct TermPostings {
     field: FieldId,
+    text: CompactString,
     by_segment: Vec<Option<TermInfo>>,
 }
 
 impl TermPostings {
     pub fn find(shard: &ShardView, field: FieldId, text: &str) -> Result<TermPostings> {
         let find = |segment: &SegmentView| match segment.terms(field)? {
-            Some(index) => Ok(index.terms().get(text)?),
+            Some(index) => index.get(text),
             None => Ok(None),
         };
         Ok(TermPostings {
             field,
+            text: text.into(),
             by_segment: shard.segments.iter().map(find).collect::<Result<_>>()?,
         })
     }
@@ -62,9 +64,19 @@ impl TermPostings {
     pub(super) fn locate<'a>(
         &'a self,
         segment: &'a SegmentView,
-    ) -> Result<(&'a InvertedIndexReader, &'a TermInfo)> {
+    ) -> Result<(Terms<'a>, &'a TermInfo)> {
         let found = segment.terms(self.field)?.zip(self.by_segment[segment.position].as_ref());
         Ok(found.expect("no matcher is opened where the estimate is zero"))
+    }
+
+    /// For a segment that has the term.
+    pub(super) fn peaks<'a>(
+        &'a self,
+        segment: &'a SegmentView,
+        average_length: Option<f32>,
+    ) -> Result<Option<Peaks<'a>>> {
+        let (index, info) = self.locate(segment)?;
+        average_length.map_or(Ok(None), |average| index.peaks(&self.text, info, average))
     }
 }
 
@@ -82,10 +94,9 @@ impl Plan for TermPlan {
     fn matcher<'a>(&'a self, segment: &'a SegmentView) -> Result<BoxedMatcher<'a>> {
         let (index, info) = self.postings.locate(segment)?;
         let is_scored = !matches!(self.scoring, Scoring::Nothing);
-        let detail =
-            if is_scored { IndexRecordOption::WithFreqs } else { IndexRecordOption::Basic };
         let cursor = Cursor {
-            block: index.read_block_postings_from_terminfo(info, detail)?,
+            block: if is_scored { index.frequencies(info)? } else { index.docs(info)? },
+            has_frequencies: is_scored,
             at: 0,
             per_window: info.doc_freq as usize * WINDOW_DOCS / segment.max_doc() as usize,
         };
@@ -95,15 +106,22 @@ impl Plan for TermPlan {
         Ok(Box::new(ScoredTerm {
             cursor,
             scoring: &self.scoring,
-            norms: self.lengths.norms(segment)?,
+            norms: self.lengths.norms(segment),
+            peaks: self.postings.peaks(segment, self.scoring.average_length(self.lengths))?,
             frequencies: [0; WINDOW_DOCS],
         }))
     }
 }
 
+/// Whether to look for each of `docs`, and not at each of the postings that a window has.
+pub(super) fn should_seek(postings: usize, docs: &DocMask) -> bool {
+    postings > SEEK_COST && docs.len() * SEEK_COST < postings
+}
+
 /// A place in a term's postings, which are decoded a block at a time.
 struct Cursor {
     block: BlockSegmentPostings,
+    has_frequencies: bool,
     /// In the block. Past the last posting it finds `TERMINATED`, with which the block is padded.
     at: usize,
     /// How many postings an average window has.
@@ -120,25 +138,40 @@ impl Cursor {
         self.block.doc(self.at)
     }
 
-    /// Whether to look for each of `docs`, and not at every posting.
-    fn should_seek(&self, docs: &DocMask) -> bool {
-        self.per_window > SEEK_COST && docs.len() * SEEK_COST < self.per_window
+    /// The documents of the window that have the term and are `wanted`, given their frequency.
+    #[inline]
+    fn find(&mut self, window: Window, mut wanted: impl FnMut(DocId, u32) -> bool) -> DocMask {
+        if self.per_window < DENSE_POSTINGS {
+            let mut found = DocMask::EMPTY;
+            self.scan(window, |docs, frequencies| {
+                let postings = docs.iter().zip(frequencies);
+                found.insert_rising(postings.map(|(&doc, &it)| (doc, wanted(doc, it))));
+            });
+            return found;
+        }
+        let mut flags = [0; WINDOW_DOCS];
+        self.scan(window, |docs, frequencies| {
+            for (&doc, &frequency) in docs.iter().zip(frequencies) {
+                flags[Window::offset(doc)] = wanted(doc, frequency).into();
+            }
+        });
+        DocMask::from_flags(&flags)
     }
 
-    /// Shows the window's postings to `visit`, as a range in each block that has some.
+    /// Shows the window's postings to `visit`: documents and frequencies, a block at a time.
     #[inline]
-    fn scan(&mut self, window: Window, mut visit: impl FnMut(&BlockSegmentPostings, Range<usize>)) {
+    fn scan(&mut self, window: Window, mut visit: impl FnMut(&[DocId], &[u32])) {
         self.seek(window.start());
         while self.block.doc(self.at) < window.end() {
-            let docs = self.block.docs();
-            if docs[docs.len() - 1] < window.end() {
-                visit(&self.block, self.at..docs.len());
+            let count = self.block.block_len();
+            let is_whole = self.block.doc(count - 1) < window.end();
+            let end = if is_whole { count } else { self.block.seek(window.end()) };
+            let frequencies = if self.has_frequencies { self.block.freqs() } else { &[1; 128] };
+            visit(&self.block.docs()[self.at..end], &frequencies[self.at..end]);
+            self.at = end;
+            if is_whole {
                 self.block.advance();
                 self.at = 0;
-            } else {
-                let end = self.at + docs[self.at..].partition_point(|&doc| doc < window.end());
-                visit(&self.block, self.at..end);
-                self.at = end;
             }
         }
     }
@@ -146,14 +179,10 @@ impl Cursor {
 
 impl Matcher for Cursor {
     fn narrow(&mut self, window: Window, docs: &mut DocMask, _floor: f64) {
-        if self.should_seek(docs) {
+        if should_seek(self.per_window, docs) {
             return docs.retain(|offset| self.seek(window.doc(offset)) == window.doc(offset));
         }
-        let mut found = DocMask::EMPTY;
-        self.scan(window, |block, range| {
-            found.insert_rising(block.docs()[range].iter().map(|&doc| (doc, true)));
-        });
-        *docs &= found;
+        *docs &= self.find(window, |_, _| true);
     }
 
     fn earliest(&self) -> DocId {
@@ -164,48 +193,50 @@ impl Matcher for Cursor {
 struct ScoredTerm<'a> {
     cursor: Cursor,
     scoring: &'a Scoring,
-    norms: FieldNormReader,
+    norms: Norms<'a>,
+    peaks: Option<Peaks<'a>>,
     /// Of the documents that the last window kept.
     frequencies: [u32; WINDOW_DOCS],
 }
 
 impl Matcher for ScoredTerm<'_> {
     fn narrow(&mut self, window: Window, docs: &mut DocMask, floor: f64) {
-        let ScoredTerm { cursor, scoring, norms, frequencies } = self;
-        if cursor.should_seek(docs) {
+        if self.max_score_in(window) <= floor {
+            return *docs = DocMask::EMPTY;
+        }
+        let (norms, ScoredTerm { cursor, scoring, frequencies, .. }) = (self.norms, self);
+        if should_seek(cursor.per_window, docs) {
             return docs.retain(|offset| {
                 let found = cursor.seek(window.doc(offset)) == window.doc(offset);
                 frequencies[offset] = cursor.block.freq(cursor.at);
                 found
             });
         }
-        let too_weak = scoring.too_weak_for(floor);
-        let mut found = DocMask::EMPTY;
-        cursor.scan(window, |block, range| {
-            let postings = block.docs()[range.clone()].iter().zip(&block.freqs()[range]);
-            let postings = postings.map(|(&doc, &frequency)| {
+        *docs &= match scoring.too_weak_for(floor) {
+            None => cursor.find(window, |doc, frequency| {
                 frequencies[Window::offset(doc)] = frequency;
-                (doc, frequency)
-            });
-            let Some((bm25, too_weak)) = too_weak else {
-                return found.insert_rising(postings.map(|(doc, _)| (doc, true)));
-            };
-            found.insert_rising(postings.map(|(doc, frequency)| {
-                (doc, bm25.strength(frequency as f32, norms.fieldnorm_id(doc)) > too_weak)
-            }));
-        });
-        *docs &= found;
+                true
+            }),
+            Some((bm25, too_weak)) => cursor.find(window, |doc, frequency| {
+                frequencies[Window::offset(doc)] = frequency;
+                bm25.strength(frequency as f32, norms.of(doc)) > too_weak
+            }),
+        };
     }
 
     fn add_scores(&self, window: Window, docs: &DocMask, scores: &mut Scores) {
         docs.for_each(|offset| {
             let frequency = self.frequencies[offset] as f32;
-            scores[offset] += self.scoring.score(frequency, &self.norms, window.doc(offset));
+            scores[offset] += self.scoring.score(frequency, self.norms, window.doc(offset));
         });
     }
 
     fn max_score(&self) -> f64 {
         self.scoring.max_score()
+    }
+
+    fn max_score_in(&self, window: Window) -> f64 {
+        self.scoring.max_score_in(self.peaks.as_ref(), window)
     }
 
     fn earliest(&self) -> DocId {

@@ -42,4 +42,9 @@ impl QueryType for BoolQuery {
         }
         Ok(Criterion::Bool(bool))
     }
+
+    fn has_plain_clauses(&self) -> bool {
+        let clauses = [&self.must, &self.filter, &self.should, &self.must_not];
+        clauses.into_iter().flatten().all(|clause| clause.is_plain)
+    }
 }

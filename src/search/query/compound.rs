@@ -20,6 +20,10 @@ impl QueryType for ConstantScoreQuery {
     fn resolve<'a>(&'a self, resolver: &Resolver<'a, '_>) -> Result<Criterion<'a>> {
         Ok(self.filter.resolve_in(resolver)?.constant())
     }
+
+    fn has_plain_clauses(&self) -> bool {
+        self.filter.is_plain
+    }
 }
 
 /// The matches of any of the queries, with the best of their scores.

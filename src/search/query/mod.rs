@@ -50,11 +50,21 @@ pub(crate) struct Query {
     typed: Box<dyn QueryType>,
     boost: Boost,
     name: Option<String>,
+    /// Whether it takes no longer to resolve than to read.
+    pub(super) is_plain: bool,
 }
 
 trait QueryType: Send + Sync {
     fn resolve<'a>(&'a self, resolver: &Resolver<'a, '_>) -> Result<Criterion<'a>>;
+
+    /// Whether it only combines queries that are plain.
+    fn has_plain_clauses(&self) -> bool {
+        false
+    }
 }
+
+const PLAIN_TYPES: [&str; 9] =
+    ["exists", "ids", "match", "match_all", "match_none", "match_phrase", "range", "term", "terms"];
 
 /// A query of the form `{"field": {options}}`.
 trait FieldQuery: Send + Sync {
@@ -111,13 +121,15 @@ impl TryFrom<Value> for Query {
         }
         let mut body = Body::new(&name, body);
         let typed = read_type(&name, &mut body)?;
-        Ok(Query { typed, boost: body.boost, name: body.query_name })
+        let is_plain = PLAIN_TYPES.contains(&name.as_str()) || typed.has_plain_clauses();
+        Ok(Query { typed, boost: body.boost, name: body.query_name, is_plain })
     }
 }
 
 impl Default for Query {
     fn default() -> Query {
-        Query { typed: Box::new(match_all::MatchAllQuery {}), boost: Boost::default(), name: None }
+        let typed = Box::new(match_all::MatchAllQuery {});
+        Query { typed, boost: Boost::default(), name: None, is_plain: true }
     }
 }
 

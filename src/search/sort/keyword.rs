@@ -5,9 +5,9 @@
 //! `missing` value, and its neighbours for any other text in that gap.
 
 use tantivy::DocId;
-use tantivy::columnar::{BytesColumn, TermOrdHit};
 
 use super::{KeyReader, ShardKey, SortKey, SortValue};
+use crate::engine::Keywords;
 use crate::error::Result;
 use crate::search::matching::{ColumnReader, Scores};
 use crate::search::view::SegmentView;
@@ -16,8 +16,8 @@ const SPREAD: u64 = 4;
 
 pub(super) struct KeywordReader<'a> {
     key: &'a SortKey,
-    column: Option<&'a BytesColumn>,
-    reader: Option<ColumnReader<'a, u64>>,
+    column: Option<Keywords<'a>>,
+    reader: Option<ColumnReader<'a, i64>>,
     missing: SortValue,
     missing_word: u64,
 }
@@ -25,7 +25,7 @@ pub(super) struct KeywordReader<'a> {
 impl<'a> KeywordReader<'a> {
     pub fn new(key: &ShardKey<'a>, segment: &'a SegmentView) -> Result<KeywordReader<'a>> {
         let column = key.field.map(|field| segment.keywords(field.id)).transpose()?.flatten();
-        let reader = column.map(|column| key.column_reader(segment, column.ords()));
+        let reader = column.map(|column| key.column_reader(segment, column.ordinals));
         let mut keyword = KeywordReader {
             key: key.key,
             column,
@@ -43,22 +43,22 @@ impl<'a> KeywordReader<'a> {
         };
         let next = match self.column {
             None => 0,
-            Some(column) => match column.dictionary().term_ord_or_next(text.as_bytes())? {
-                TermOrdHit::Exact(ordinal) => return Ok(ordinal_word(self.key, ordinal)),
-                TermOrdHit::Next(ordinal) => ordinal.min(column.num_terms() as u64),
+            Some(column) => match column.terms.ordinal(text.as_bytes())? {
+                Ok(ordinal) => return Ok(ordinal_word(self.key, ordinal)),
+                Err(next) => next as u64,
             },
         };
         let middle = next * SPREAD + SPREAD / 2;
         Ok(self.key.direct(middle.saturating_add_signed(value.compare(&self.missing) as i64)))
     }
 
-    fn ordinal(&self, word: u64) -> Option<u64> {
-        (word != self.missing_word).then(|| self.key.direct(word) / SPREAD - 1)
+    fn ordinal(&self, word: u64) -> Option<i64> {
+        (word != self.missing_word).then(|| (self.key.direct(word) / SPREAD - 1) as i64)
     }
 }
 
-fn ordinal_word(key: &SortKey, ordinal: u64) -> u64 {
-    key.direct((ordinal + 1) * SPREAD)
+fn ordinal_word(key: &SortKey, ordinal: i64) -> u64 {
+    key.direct((ordinal as u64 + 1) * SPREAD)
 }
 
 impl KeyReader for KeywordReader<'_> {
@@ -79,18 +79,17 @@ impl KeyReader for KeywordReader<'_> {
     }
 
     fn decode(&self, cells: &mut dyn Iterator<Item = &[u64]>) -> Result<Vec<SortValue>> {
-        let ordinals: Vec<Option<u64>> = cells.map(|cell| self.ordinal(cell[0])).collect();
-        // In rising order, each block of the dictionary is decoded once.
-        let mut distinct: Vec<u64> = ordinals.iter().flatten().copied().collect();
+        let ordinals: Vec<Option<i64>> = cells.map(|cell| self.ordinal(cell[0])).collect();
+        let mut distinct: Vec<i64> = ordinals.iter().flatten().copied().collect();
         distinct.sort_unstable();
         distinct.dedup();
         let mut texts = Vec::with_capacity(distinct.len());
         if let Some(column) = self.column {
-            column.dictionary().sorted_ords_to_term_cb(&distinct, |term| {
+            column.terms.for_ordinals(&distinct, &mut |term| {
                 texts.push(SortValue::Text(String::from_utf8_lossy(term).into()));
             })?;
         }
-        let value = |ordinal: Option<u64>| match ordinal {
+        let value = |ordinal: Option<i64>| match ordinal {
             Some(ordinal) => texts[distinct.partition_point(|&lower| lower < ordinal)].clone(),
             None => self.missing.clone(),
         };

@@ -97,6 +97,13 @@ impl Sort {
         matches!(&self.keys[..], [SortKey { target: Target::Score, descending: true, .. }])
     }
 
+    /// Whether each key is read straight from a column, or is known anyway.
+    pub(super) fn is_plain(&self) -> bool {
+        let is_computed =
+            |key: &SortKey| matches!(key.target, Target::Distance(_) | Target::Script(_));
+        self.keys.iter().all(|key| !is_computed(key) && key.nested.is_none())
+    }
+
     pub(super) fn uses_scores(&self) -> bool {
         self.keys.iter().any(|key| match &key.target {
             Target::Script(key) => key.script.uses_score(),

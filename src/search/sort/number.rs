@@ -7,7 +7,7 @@ use tantivy::{DocId, f64_to_u64, i64_to_u64, u64_to_f64, u64_to_i64};
 use super::distance::Distance;
 use super::value::NumberKind;
 use super::{KeyReader, Mode, ShardKey, SortKey, SortValue, Target};
-use crate::engine::ZonedColumn;
+use crate::engine::Column;
 use crate::error::Result;
 use crate::mapping::{FieldType, NumberType, Resolution};
 use crate::search::matching::{ColumnReader, Scores, Window};
@@ -16,7 +16,7 @@ use crate::search::view::SegmentView;
 pub(super) struct NumberReader<'a> {
     scale: Scale<'a>,
     /// The column, if its zones bound the key's words.
-    zoned: Option<&'a ZonedColumn<i64>>,
+    zoned: Option<&'a Column<i64>>,
     reader: Option<ColumnReader<'a, i64>>,
     missing: u64,
 }
@@ -107,7 +107,7 @@ impl Scale<'_> {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn word(self, values: &mut [i64]) -> u64 {
         self.key.direct(match values {
             [only] => self.rising_word(*only),
@@ -157,9 +157,12 @@ impl Scale<'_> {
 
 impl KeyReader for NumberReader<'_> {
     fn read(&mut self, _part: usize, docs: &[DocId], _scores: &Scores, words: &mut Vec<u64>) {
-        let scale = self.scale;
-        ColumnReader::read_reduced(self.reader.as_mut(), docs, self.missing, words, |values| {
-            scale.word(values)
+        let (scale, reader) = (self.scale, self.reader.as_mut());
+        let (is_as_stored, direction) =
+            (matches!(scale.conversion, Conversion::None), scale.key.direct(0));
+        ColumnReader::read_reduced(reader, docs, self.missing, words, |values| match values {
+            [only] if is_as_stored => i64_to_u64(*only) ^ direction,
+            _ => scale.word(values),
         });
     }
 

@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
+use std::mem::discriminant;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -31,8 +32,8 @@ pub(crate) struct Position {
 /// A document, as a list and a row in it.
 #[derive(Clone, Copy)]
 struct Entry {
-    /// Decides most comparisons without a look at the lists.
-    first_word: u64,
+    /// Of the first two keys. They decide most comparisons without a look at the lists.
+    words: [u64; 2],
     list: u32,
     row: u32,
 }
@@ -95,21 +96,26 @@ impl Ranked {
 
     /// The list and the row of each document whose rank among all `lists` is in `ranks`, in order.
     pub fn page(lists: &[&Ranked], sort: &Sort, ranks: Range<usize>) -> Vec<(usize, usize)> {
-        let first_key = &sort.keys[0];
         let mut entries = Vec::with_capacity(lists.iter().map(|list| list.docs.len()).sum());
-        for (list, values) in
-            (0..).zip(lists).filter_map(|(list, ranked)| Some((list, ranked.columns.first()?)))
-        {
-            entries.extend((0..).zip(values).map(|(row, value)| {
-                let first_word =
-                    value.word().map_or(first_key.missing_word(), |word| first_key.direct(word));
-                Entry { first_word, list, row }
-            }));
+        // Equal words mean equal values only among numbers of one kind.
+        let mut firsts = lists.iter().filter_map(|list| list.columns.first()).flatten().peekable();
+        let kind = firsts.peek().filter(|it| it.is_number()).map(|it| discriminant(*it));
+        let worded_keys = if firsts.all(|it| Some(discriminant(it)) == kind) { 2 } else { 1 };
+        for (list, ranked) in (0..).zip(lists) {
+            let start = entries.len();
+            entries.extend((0..ranked.len() as u32).map(|row| Entry { words: [0; 2], list, row }));
+            let keys = sort.keys.iter().zip(&ranked.columns).take(worded_keys);
+            for (place, (key, values)) in keys.enumerate() {
+                for (entry, value) in entries[start..].iter_mut().zip(values) {
+                    entry.words[place] =
+                        value.word().map_or(key.missing_word(), |it| key.direct(it));
+                }
+            }
         }
         let compare = |left: &Entry, right: &Entry| {
-            left.first_word
-                .cmp(&right.first_word)
-                .then_with(|| compare_in_full(lists, sort, left, right))
+            let head =
+                |entry: &Entry| u128::from(entry.words[0]) << 64 | u128::from(entry.words[1]);
+            head(left).cmp(&head(right)).then_with(|| compare_in_full(lists, sort, left, right))
         };
 
         if lists.iter().any(|list| !list.groups.is_empty()) {
@@ -163,6 +169,7 @@ impl PartialOrd for Group<'_> {
     }
 }
 
+#[inline(never)]
 fn compare_in_full(lists: &[&Ranked], sort: &Sort, left: &Entry, right: &Entry) -> Ordering {
     let (left_list, right_list) = (lists[left.list as usize], lists[right.list as usize]);
     let (left_row, right_row) = (left.row as usize, right.row as usize);

@@ -1,10 +1,8 @@
 //! A key of the sort, checked against one shard's mapping.
 
-use std::fmt::Debug;
 use std::ops::Bound;
 
 use serde_json::Value;
-use tantivy::columnar::Column;
 
 use super::key_reader::{AddressReader, DocReader, KeyReader, ScoreReader};
 use super::keyword::KeywordReader;
@@ -13,6 +11,7 @@ use super::number::NumberReader;
 use super::script::ScriptReader;
 use super::value::{NumberKind, SortType};
 use super::{Literal, Missing, Mode, SortKey, SortValue, Target};
+use crate::engine::{Column, ColumnValue};
 use crate::error::{Error, ErrorKind, Result};
 use crate::mapping::{FieldType, MappedField, Matching, Now, RangeRequest, Relation};
 use crate::search::Job;
@@ -146,7 +145,7 @@ impl<'a> ShardKey<'a> {
         })
     }
 
-    pub(super) fn column_reader<T: Copy + Ord + Debug + Send + Sync + 'static>(
+    pub(super) fn column_reader<T: ColumnValue>(
         &self,
         segment: &SegmentView,
         column: &'a Column<T>,

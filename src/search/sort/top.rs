@@ -140,17 +140,22 @@ impl Top {
         self.words.truncate(kept);
     }
 
-    /// If the window alone has far too many candidates, the first word of the last one that can be
-    /// kept. The others' further keys are then never read.
+    /// If the window alone has far too many candidates, a first word that enough of them reach.
+    /// The others' further keys are then never read.
     fn cutoff_within_window(&self) -> Option<u64> {
         if self.words.len() / 2 < self.limit {
             return None;
         }
         // One that ties with the previous page may turn out to belong to it.
         let undecided = self.after.as_ref().map(|after| after[0]);
-        let mut words = self.words.clone();
-        words.retain(|&word| Some(word) != undecided);
-        (words.len() >= self.limit).then(|| *words.select_nth_unstable(self.limit - 1).1)
+        // The best of each of a few groups are far fewer to select among, and nearly as good.
+        let mut best = vec![u64::MAX; 2 * self.limit];
+        for words in self.words.chunks(best.len()) {
+            for (best, &word) in best.iter_mut().zip(words) {
+                *best = (*best).min(if Some(word) == undecided { u64::MAX } else { word });
+            }
+        }
+        Some(*best.select_nth_unstable(self.limit - 1).1)
     }
 
     fn drop_earlier_pages(&mut self, start: usize) {
@@ -167,15 +172,25 @@ impl Top {
 
     /// Keeps the best `limit` rows, of at least as many.
     fn select(&mut self) {
-        // Whole rows are only looked at when their first two words tie.
-        let head = |row: &[u64]| u128::from(row[0]) << 64 | u128::from(row[1]);
-        let mut order: Vec<_> =
-            self.rows.chunks_exact(self.width()).map(|row| (head(row), row)).collect();
-        let (_, (_, worst), _) = order.select_nth_unstable(self.limit - 1);
-        self.bar = Some(worst.to_vec());
-        let mut kept = Vec::with_capacity(self.rows.capacity());
-        order[..self.limit].iter().for_each(|(_, row)| kept.extend_from_slice(row));
-        self.rows = kept;
+        let (width, rows) = (self.width(), &mut self.rows[..]);
+        // Plain words are the quickest to select among. Whole rows only decide a tie at the bar.
+        self.words.clear();
+        self.words.extend(rows.iter().step_by(width));
+        let (better, &mut last, _) = self.words.select_nth_unstable(self.limit - 1);
+        let places_for_tied = self.limit - better.iter().filter(|&&word| word < last).count();
+        let tied = rows.chunks_exact(width).filter(|row| row[0] == last);
+        let mut tied: Vec<_> = tied.map(|row| (row[1], row)).collect();
+        let bar = tied.select_nth_unstable(places_for_tied - 1).1.1.to_vec();
+
+        let mut end = 0;
+        for start in (0..rows.len()).step_by(width) {
+            let first = rows[start];
+            let is_kept = first < last || (first == last && rows[start..start + width] <= bar[..]);
+            (0..width).for_each(|word| rows[end + word] = rows[start + word]);
+            end += if is_kept { width } else { 0 };
+        }
+        self.rows.truncate(end);
+        self.bar = Some(bar);
     }
 
     pub fn finish(mut self, readers: &Readers<'_>) -> Result<Ranked> {

@@ -41,6 +41,10 @@ impl SortValue {
         }
     }
 
+    pub(super) fn is_number(&self) -> bool {
+        self.as_f64().is_some()
+    }
+
     /// A date is in milliseconds.
     fn as_f64(&self) -> Option<f64> {
         match *self {

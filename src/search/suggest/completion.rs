@@ -10,13 +10,13 @@ use std::num::NonZeroUsize;
 use serde::Deserialize;
 use serde_json::Value;
 use tantivy::postings::TermInfo;
-use tantivy::schema::IndexRecordOption;
-use tantivy::{DocSet, InvertedIndexReader, TERMINATED};
+use tantivy::{DocSet, TERMINATED};
 
 use super::contexts::Categories;
 use super::dictionary::mapped_field;
 use super::request::{DEFAULT_SIZE, require};
 use super::{Choice, Detail, Entry, Fetch};
+use crate::engine::Terms;
 use crate::error::{Error, Result};
 use crate::mapping::{Completion, FieldType, MappedField};
 use crate::search::job::Job;
@@ -83,7 +83,7 @@ struct Input<'a> {
     completion: Completion,
     score: f32,
     segment: &'a SegmentView,
-    index: &'a InvertedIndexReader,
+    index: Terms<'a>,
     postings: TermInfo,
 }
 
@@ -129,7 +129,7 @@ impl CompletionSuggester {
         let (mut inputs, mut bytes) = (Vec::new(), 0);
         for segment in &job.shard.segments {
             let Some(index) = segment.terms(field.id)? else { continue };
-            pattern.for_each_in(index, job.budget, &mut |term, postings| {
+            pattern.for_each_in(&index, job.budget, &mut |term, postings| {
                 if let Some((completion, score)) = self.weigh(term, &pattern, &prefix) {
                     bytes += size_of::<Input<'_>>() + 2 * term.len();
                     job.budget.afford(bytes)?;
@@ -190,7 +190,7 @@ impl CompletionSuggester {
         let count = self.shard_size.unwrap_or(self.size).0.min(self.size.0).get();
         let (mut best, mut docs, mut texts) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
         for input @ Input { completion, segment, index, postings, .. } in inputs {
-            let mut rows = index.read_postings_from_terminfo(postings, IndexRecordOption::Basic)?;
+            let mut rows = index.positions(postings)?;
             while rows.doc() != TERMINATED && !texts.contains(&completion.text) {
                 job.budget.check()?;
                 let doc = segment.holder_at(None, rows.doc())?;

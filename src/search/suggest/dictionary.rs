@@ -2,10 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use tantivy::InvertedIndexReader;
-use tantivy::schema::IndexRecordOption;
-
 use crate::analysis::Token;
+use crate::engine::Terms;
 use crate::error::{Error, Result};
 use crate::mapping::{MappedField, Storage};
 use crate::search::job::Job;
@@ -17,7 +15,7 @@ const MAX_TOKENS: usize = 1024;
 pub(super) struct Dictionary<'a> {
     pub job: &'a Job<'a>,
     field: &'a MappedField,
-    segments: Vec<&'a InvertedIndexReader>,
+    segments: Vec<Terms<'a>>,
 }
 
 pub(super) fn mapped_field<'a>(job: &Job<'a>, name: &str) -> Result<&'a MappedField> {
@@ -67,13 +65,13 @@ impl<'a> Dictionary<'a> {
 
     /// At least, as segments share most of their terms and not all.
     pub fn distinct_terms(&self) -> usize {
-        self.segments.iter().map(|segment| segment.terms().num_terms()).max().unwrap_or(0)
+        self.segments.iter().map(Terms::count).max().unwrap_or(0)
     }
 
     pub fn doc_freq(&self, term: &str) -> Result<u64> {
         let mut docs = 0;
         for segment in &self.segments {
-            docs += segment.terms().get(term)?.map_or(0, |info| u64::from(info.doc_freq));
+            docs += segment.get(term)?.map_or(0, |info| u64::from(info.doc_freq));
         }
         Ok(docs)
     }
@@ -84,9 +82,8 @@ impl<'a> Dictionary<'a> {
         }
         let mut total = 0;
         for segment in &self.segments {
-            let Some(info) = segment.terms().get(term)? else { continue };
-            let mut postings =
-                segment.read_block_postings_from_terminfo(&info, IndexRecordOption::WithFreqs)?;
+            let Some(info) = segment.get(term)? else { continue };
+            let mut postings = segment.frequencies(&info)?;
             while postings.block_len() > 0 {
                 self.job.budget.check()?;
                 total +=

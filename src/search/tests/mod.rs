@@ -1,6 +1,7 @@
 //! Searches over real segments: random ones against a model, and examples for what it leaves out.
 
 mod examples;
+mod kernels;
 mod model;
 mod phases;
 mod random;

@@ -22,6 +22,13 @@ pub struct Doc {
     pub address: Option<u32>,
 }
 
+pub fn properties() -> Value {
+    json!({
+        "text": {"type": "text"}, "tag": {"type": "keyword", "use_similarity": true},
+        "number": {"type": "integer"}, "time": {"type": "long"}, "address": {"type": "ip"},
+    })
+}
+
 pub fn documents(seed: u64, count: u32) -> Vec<Doc> {
     let random = &mut StdRng::seed_from_u64(seed);
     let skewed = |random: &mut StdRng, most: u32| -> Vec<u32> {

@@ -18,11 +18,7 @@ struct TestShard {
 
 impl TestShard {
     fn new(seed: u64, segment_sizes: &[u32]) -> TestShard {
-        let mapping = super::mapping(json!({
-            "text": {"type": "text"}, "tag": {"type": "keyword", "use_similarity": true},
-            "number": {"type": "integer"},
-            "time": {"type": "long"}, "address": {"type": "ip"},
-        }));
+        let mapping = super::mapping(model::properties());
         let docs = model::documents(seed, segment_sizes.iter().sum());
         let mut rows = docs.iter().map(|doc| (doc.id.clone(), doc.source(), doc.is_deleted));
         let segments =
@@ -90,11 +86,16 @@ fn expected(shards: &[TestShard], question: &Question, sort: &[Key]) -> Vec<(Str
 fn next_page(
     shards: &[TestShard],
     search: &ShardSearch,
+    parts: usize,
     resume: &mut [Option<Position>],
 ) -> (Vec<Findings>, Vec<(String, f32)>) {
     let query = |(shard, resume): (&TestShard, &Option<Position>)| {
         super::with_job(&shard.view, search, |job| match resume {
-            None => job.query().unwrap(),
+            None if parts == 1 => job.query().unwrap(),
+            None => {
+                let found = (0..parts).map(|part| job.query_part(part, parts).unwrap());
+                Findings::of_parts(found.collect(), &search.request)
+            }
             Some(_) => {
                 Findings { ranked: job.next_page(resume.as_ref()).unwrap(), ..Findings::default() }
             }
@@ -119,9 +120,10 @@ fn any_search_agrees_with_the_model() {
     let shards = [TestShard::new(1, &[1500, 3100, 1, 90]), TestShard::new(2, &[1024, 300])];
     let paging = (select(&[0, 0, 3, 700][..]), select(&[0, 1, 10, 10, 400][..]));
     let count_limits = select(&[None, None, Some(50), Some(2000), Some(u64::MAX)][..]);
-    let cases = (questions(), sorts(), paging, count_limits, prop::bool::weighted(0.1));
+    let parts = select(&[1, 1, 1, 2, 7][..]);
+    let cases = (questions(), sorts(), paging, count_limits, prop::bool::weighted(0.1), parts);
     let config = ProptestConfig {
-        cases: 200,
+        cases: 300,
         rng_seed: RngSeed::Fixed(1),
         source_file: Some(file!()),
         ..ProptestConfig::default()
@@ -129,7 +131,7 @@ fn any_search_agrees_with_the_model() {
 
     let outcome = TestRunner::new(config).run(
         &cases,
-        |(question, sort, (from, size), count_up_to, track_scores)| {
+        |(question, sort, (from, size), count_up_to, track_scores, parts)| {
             let starting_at = |from: usize| {
                 let body = json!({
                     "query": question.to_json(), "sort": Vec::from_iter(sort.iter().map(Key::to_json)),
@@ -147,7 +149,7 @@ fn any_search_agrees_with_the_model() {
                 |start: usize| matches.iter().skip(start).take(size).cloned().collect::<Vec<_>>();
 
             let mut resume = [None, None];
-            let (found, page) = next_page(&shards, &search, &mut resume);
+            let (found, page) = next_page(&shards, &search, parts, &mut resume);
             prop_assert_eq!(page, page_from(from));
             if let Some(limit) = count_up_to {
                 let total: u64 = found.iter().map(|found| found.total).sum();
@@ -164,7 +166,7 @@ fn any_search_agrees_with_the_model() {
             let (search, mut resume) = (starting_at(0), [None, None]);
             for pages in 0..3 {
                 prop_assert_eq!(
-                    next_page(&shards, &search, &mut resume).1,
+                    next_page(&shards, &search, parts, &mut resume).1,
                     page_from(pages * size)
                 );
             }

@@ -14,7 +14,7 @@ use super::{Divider, divide};
 use crate::error::{Error, Result};
 use crate::search::Loose;
 use crate::search::aggregation::collector::{
-    Batch, BoxedCollector, BucketNumber, Place, Router, make_room,
+    Batch, BoxedCollector, BucketNumber, Place, Router, grow,
 };
 use crate::search::aggregation::key::Key;
 use crate::search::aggregation::partial::PartialBuckets;
@@ -211,7 +211,7 @@ impl<'a> Divider<'a> for ByGrain<'a> {
     }
 
     fn divide(&mut self, batch: Batch<'_>, router: &mut Router<'a>) -> Result<()> {
-        make_room(&mut self.extents, batch, router.budget)?;
+        grow(&mut self.extents, batch.last_owner, router.budget)?;
         let (entries, dates) = self.reader.read_floats(batch.docs)?;
         for (&entry, &date) in entries.iter().zip(dates) {
             let alone = Extent { first: date, last: date, coarseness: self.finest };

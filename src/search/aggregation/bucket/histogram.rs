@@ -175,6 +175,7 @@ impl Kind for Histogram {
             reader,
             stepper: Stepper::new(self.scale.clone()),
             table: Table::new(place.job.budget),
+            steps: Vec::new(),
         };
         divide(by_step, place)
     }
@@ -205,9 +206,30 @@ struct ByStep<'a> {
     allowed: RangeInclusive<i64>,
     hard_bounds: [Option<f64>; 2],
     table: Table<'a>,
+    /// Of the last batch's values.
+    steps: Vec<i64>,
 }
 
 impl<'a> ByStep<'a> {
+    /// Dates mostly come in their order, so that many in a row share a bucket.
+    fn divide_in_runs(
+        &mut self,
+        batch: Batch<'_>,
+        owner: BucketNumber,
+        router: &mut Router<'a>,
+    ) -> Result<()> {
+        let (found, mut start) = (self.reader.words(), 0);
+        while start < found.words.len() {
+            let (step, length) = self.stepper.run(&found.words[start..])?;
+            if self.allowed.contains(&step) {
+                let entries = &found.entries[start..start + length];
+                router.send_run(batch, entries, self.table.number(owner, step)?)?;
+            }
+            start += length;
+        }
+        Ok(())
+    }
+
     /// For a field that may give a document several steps, and the same one more than once.
     fn divide_slowly(&mut self, batch: Batch<'_>, router: &mut Router<'a>) -> Result<()> {
         let [least, most] = self.hard_bounds;
@@ -248,12 +270,30 @@ impl<'a> Divider<'a> for ByStep<'a> {
     }
 
     fn divide(&mut self, batch: Batch<'_>, router: &mut Router<'a>) -> Result<()> {
+        if let Some((least, greatest)) = self.reader.bounds(batch.docs)
+            && let Some(step) = self.stepper.common_step(least, greatest)
+            && self.allowed.contains(&step)
+            && let Some(owner) = batch.sole_owner()
+        {
+            return router.send_all(batch, self.table.number(owner, step)?);
+        }
         if self.reader.read(batch.docs)?.is_multiple || self.reader.field.domain == Domain::Span {
             return self.divide_slowly(batch, router);
         }
+        if let (Scale::Dates(_), Domain::Date) = (&self.stepper.scale, self.reader.field.domain)
+            && let Some(owner) = batch.sole_owner()
+        {
+            return self.divide_in_runs(batch, owner, router);
+        }
         let (entries, values) = self.reader.floats();
-        for (&entry, &value) in entries.iter().zip(values) {
-            let (entry, step) = (entry as usize, self.stepper.step(value)?);
+        self.steps.resize(values.len(), 0);
+        for (step, &value) in self.steps.iter_mut().zip(values) {
+            *step = self.stepper.step(value)?;
+        }
+        if self.allowed == (i64::MIN..=i64::MAX) {
+            return self.table.send(batch, entries, &self.steps, router);
+        }
+        for (entry, &step) in entries.iter().map(|&entry| entry as usize).zip(&self.steps) {
             if self.allowed.contains(&step) {
                 router.send(batch, entry, self.table.number(batch.owners[entry], step)?)?;
             }

@@ -136,9 +136,13 @@ impl<'a> Sieve<'a> {
         Ok(Sieve { include, exclude, verdicts: IndexMap::default(), budget: job.budget })
     }
 
+    pub fn passes_all(&self) -> bool {
+        self.include.is_none() && self.exclude.is_none()
+    }
+
     #[inline]
     pub fn passes(&mut self, word: i64, reader: &Reader<'_>) -> Result<bool> {
-        if self.include.is_none() && self.exclude.is_none() {
+        if self.passes_all() {
             return Ok(true);
         }
         self.judge(word, reader)

@@ -6,7 +6,7 @@ use super::{Divider, divide, report_one};
 use crate::error::{Error, Result};
 use crate::mapping::Mapping;
 use crate::search::DocNumber;
-use crate::search::aggregation::collector::{Batch, BoxedCollector, Place, Router, make_room};
+use crate::search::aggregation::collector::{Batch, BoxedCollector, Place, Router, grow};
 use crate::search::aggregation::reporter::{Reporter, Reporters};
 use crate::search::aggregation::source::Schema;
 use crate::search::aggregation::{Kind, Shape};
@@ -138,7 +138,7 @@ impl<'a> Divider<'a> for Ascent<'a> {
 
     fn divide(&mut self, batch: Batch<'_>, router: &mut Router<'a>) -> Result<()> {
         let segment = self.segment.expect("a segment is entered before its batches");
-        make_room(&mut self.last_sent, batch, router.budget)?;
+        grow(&mut self.last_sent, batch.last_owner, router.budget)?;
         let mut holder = segment.holder_at(self.to, batch.docs[0])?;
         for (entry, (&row, &owner)) in batch.docs.iter().zip(batch.owners).enumerate() {
             if row > holder {

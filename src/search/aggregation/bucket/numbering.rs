@@ -7,13 +7,13 @@ use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::search::Budget;
-use crate::search::aggregation::collector::{BucketNumber, Router, WHOLE};
+use crate::search::aggregation::collector::{Batch, BucketNumber, Router, WHOLE};
 use crate::search::aggregation::key::Key;
 use crate::search::aggregation::partial::{Partial, PartialBuckets};
 use crate::search::aggregation::reporter::Reporters;
 use crate::search::aggregation::{Bucket, Buckets};
 
-const DIRECT_WORDS: usize = 1 << 16;
+const DIRECT_PLACES: usize = 1 << 16;
 const UNUSED: BucketNumber = BucketNumber::MAX;
 /// What a bucket takes in a [`Table`], and while the best are chosen.
 const TABLE_BYTES: usize = 48;
@@ -71,32 +71,80 @@ fn too_many() -> Error {
 /// A bucket for each word that has come up within each owner.
 pub(super) struct Table<'a> {
     buckets: IndexSet<(BucketNumber, i64), FxBuildHasher>,
-    /// By word. A short cut for the top level, as most keywords' words are small.
+    /// A short cut, as most keywords' words are small: by owner, and by word in the low `word_bits`.
     direct: Vec<BucketNumber>,
+    word_bits: u32,
+    /// Another, as dates come in runs.
+    last: Option<(BucketNumber, i64, BucketNumber)>,
+    /// Of the last batch.
+    numbers: Vec<BucketNumber>,
     budget: &'a Budget,
 }
 
 impl<'a> Table<'a> {
     pub fn new(budget: &'a Budget) -> Table<'a> {
-        Table { buckets: IndexSet::default(), direct: Vec::new(), budget }
+        let (buckets, direct, numbers) = (IndexSet::default(), Vec::new(), Vec::new());
+        Table { buckets, direct, word_bits: 0, last: None, numbers, budget }
     }
 
     #[inline]
     pub fn number(&mut self, owner: BucketNumber, word: i64) -> Result<BucketNumber> {
-        let known = match self.direct.get(word as usize) {
-            Some(&number) if owner == WHOLE => Some(number).filter(|&number| number != UNUSED),
-            _ => self.buckets.get_index_of(&(owner, word)).map(|number| number as BucketNumber),
-        };
-        known.map_or_else(|| self.add(owner, word), Ok)
+        match (self.direct.get(direct_place(owner, word, self.word_bits)), self.last) {
+            (Some(&number), _) if number != UNUSED => Ok(number),
+            (_, Some((above, own, number))) if (above, own) == (owner, word) => Ok(number),
+            _ => self.find_or_add(owner, word),
+        }
     }
 
-    #[cold]
-    fn add(&mut self, owner: BucketNumber, word: i64) -> Result<BucketNumber> {
-        self.budget.spend(TABLE_BYTES)?;
-        let (number, _) = self.buckets.insert_full((owner, word));
+    /// Puts each of the batch's `entries` in the bucket of the word that stands beside it.
+    pub fn send(
+        &mut self,
+        batch: Batch<'_>,
+        entries: &[u32],
+        words: &[i64],
+        router: &mut Router<'_>,
+    ) -> Result<()> {
+        let mut numbers = std::mem::take(&mut self.numbers);
+        let owner = |entry: u32| batch.owners[entry as usize];
+        // Mostly the short cut knows them all, and a loop without calls is much faster.
+        let (direct, word_bits) = (&self.direct[..], self.word_bits);
+        let known = |owner, word| direct.get(direct_place(owner, word, word_bits)).copied();
+        numbers.clear();
+        match batch.last_owner {
+            WHOLE => numbers.extend(words.iter().map(|&word| known(WHOLE, word).unwrap_or(UNUSED))),
+            _ => numbers.extend(
+                entries
+                    .iter()
+                    .zip(words)
+                    .map(|(&entry, &word)| known(owner(entry), word).unwrap_or(UNUSED)),
+            ),
+        }
+        if numbers.contains(&UNUSED) {
+            for (number, (&entry, &word)) in numbers.iter_mut().zip(entries.iter().zip(words)) {
+                *number = self.number(owner(entry), word)?;
+            }
+        }
+        self.numbers = numbers;
+        let last = self.buckets.len().saturating_sub(1) as BucketNumber;
+        router.send_each(batch, entries, &self.numbers, last)
+    }
+
+    #[inline(never)]
+    fn find_or_add(&mut self, owner: BucketNumber, word: i64) -> Result<BucketNumber> {
+        let (number, is_new) = self.buckets.insert_full((owner, word));
+        if is_new {
+            self.budget.spend(TABLE_BYTES)?;
+        }
         let number = BucketNumber::try_from(number).map_err(|_| too_many())?;
-        let place = word as usize;
-        if owner == WHOLE && place < DIRECT_WORDS {
+        self.last = Some((owner, word, number));
+
+        let word_bits = self.word_bits.max(i64::BITS - word.leading_zeros());
+        if word_bits <= DIRECT_PLACES.ilog2()
+            && let place @ ..DIRECT_PLACES = direct_place(owner, word, word_bits)
+        {
+            if std::mem::replace(&mut self.word_bits, word_bits) < word_bits {
+                self.direct.clear();
+            }
             self.direct.resize(self.direct.len().max(place + 1), UNUSED);
             self.direct[place] = number;
         }
@@ -126,4 +174,10 @@ impl<'a> Table<'a> {
         };
         router.finish(self.within(owners).into_iter().map(keyed).collect())
     }
+}
+
+/// Out of reach if the word has more bits.
+#[inline]
+fn direct_place(owner: BucketNumber, word: i64, word_bits: u32) -> usize {
+    if word >> word_bits == 0 { (owner as usize) << word_bits | word as usize } else { usize::MAX }
 }

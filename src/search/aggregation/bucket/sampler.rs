@@ -9,7 +9,7 @@ use tantivy::f64_to_u64;
 
 use super::{Divider, divide, report_one};
 use crate::error::Result;
-use crate::search::aggregation::collector::{Batch, BoxedCollector, Place, Router, make_room};
+use crate::search::aggregation::collector::{Batch, BoxedCollector, Place, Router, grow};
 use crate::search::aggregation::reporter::{Reporter, Reporters};
 use crate::search::aggregation::source::Schema;
 use crate::search::aggregation::{Kind, Shape};
@@ -60,7 +60,7 @@ impl<'a> Divider<'a> for Sampling<'a> {
 
     fn divide(&mut self, batch: Batch<'_>, router: &mut Router<'a>) -> Result<()> {
         let segment = self.segment.expect("a segment is entered before its batches");
-        make_room(&mut self.samples, batch, router.budget)?;
+        grow(&mut self.samples, batch.last_owner, router.budget)?;
         for ((&doc, &owner), &score) in batch.docs.iter().zip(batch.owners).zip(batch.scores) {
             let sample = &mut self.samples[owner as usize];
             let offered = (Reverse(f64_to_u64(score.into())), segment.number_of(doc));
@@ -88,7 +88,11 @@ impl<'a> Divider<'a> for Sampling<'a> {
                 router.enter(segment)?;
             }
             let scores = &[tantivy::u64_to_f64(score) as f32];
-            router.send(Batch { docs: &[doc], owners: &[owner], scores }, 0, owner)?;
+            router.send(
+                Batch { docs: &[doc], owners: &[owner], last_owner: owner, scores },
+                0,
+                owner,
+            )?;
         }
         router.flush()
     }

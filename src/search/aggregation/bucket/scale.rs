@@ -139,6 +139,24 @@ impl Stepper {
         }
         Ok(self.last.key)
     }
+
+    /// The step of the first of some dates in milliseconds, and how many in a row are sure to share it.
+    #[inline]
+    pub fn run(&mut self, dates: &[i64]) -> Result<(i64, usize)> {
+        let step = self.step(dates[0] as f64)?;
+        let stretch = self.last.from..self.last.to;
+        Ok((step, 1 + dates[1..].iter().take_while(|date| stretch.contains(date)).count()))
+    }
+
+    /// The step of every value from `least` to `greatest`, if they all have the same.
+    pub fn common_step(&mut self, least: f64, greatest: f64) -> Option<i64> {
+        let step = self.step(least).ok()?;
+        let is_common = match self.scale {
+            Scale::Dates(_) => (greatest as i64) < self.last.to,
+            Scale::Numbers { .. } => self.step(greatest).ok()? == step,
+        };
+        is_common.then_some(step)
+    }
 }
 
 fn find_stretch(calendar: &Calendar, known: &mut Vec<Stretch>, instant: i64) -> Stretch {

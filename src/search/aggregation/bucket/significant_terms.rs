@@ -10,7 +10,7 @@ use super::{Divider, divide};
 use crate::error::Result;
 use crate::search::Loose;
 use crate::search::aggregation::collector::{
-    Batch, BoxedCollector, BucketNumber, Place, Router, make_room,
+    Batch, BoxedCollector, BucketNumber, Place, Router, grow,
 };
 use crate::search::aggregation::partial::{Partial, PartialBuckets};
 use crate::search::aggregation::reporter::{Reporter, Reporters};
@@ -121,7 +121,7 @@ impl<'a> Divider<'a> for BySignificance<'a> {
     }
 
     fn divide(&mut self, batch: Batch<'_>, router: &mut Router<'a>) -> Result<()> {
-        make_room(&mut self.foreground_counts, batch, router.budget)?;
+        grow(&mut self.foreground_counts, batch.last_owner, router.budget)?;
         batch.owners.iter().for_each(|&owner| self.foreground_counts[owner as usize] += 1);
         self.tally.divide(batch, router)
     }

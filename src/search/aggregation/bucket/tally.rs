@@ -40,7 +40,10 @@ impl<'a> Tally<'a> {
     }
 
     pub fn divide(&mut self, batch: Batch<'_>, router: &mut Router<'a>) -> Result<()> {
-        self.reader.read_distinct(batch.docs)?;
+        let found = self.reader.read_distinct(batch.docs)?;
+        if self.sieve.passes_all() {
+            return self.table.send(batch, &found.entries, &found.words, router);
+        }
         for (entry, word) in self.reader.words().iter() {
             if self.sieve.passes(word, &self.reader)? {
                 router.send(batch, entry, self.table.number(batch.owners[entry], word)?)?;

@@ -20,7 +20,7 @@ use self::top_hits::TopHits;
 pub(super) use self::weighted::Weighted;
 use self::weighted::WeightedAverage;
 use super::Kind;
-use super::collector::{Batch, BoxedCollector, BucketNumber, Collector, Place, make_room};
+use super::collector::{Batch, BoxedCollector, BucketNumber, Collector, Place, grow};
 use super::partial::Partial;
 use super::syntax::kind;
 use crate::error::Result;
@@ -72,7 +72,7 @@ impl<'a, A: Accumulator<'a>> Collector<'a> for Accumulating<'a, A> {
     }
 
     fn collect(&mut self, batch: Batch<'_>) -> Result<()> {
-        make_room(&mut self.states, batch, self.budget)?;
+        grow(&mut self.states, batch.last_owner, self.budget)?;
         self.accumulator.add(batch, &mut self.states)
     }
 

@@ -62,13 +62,18 @@ impl Stats {
 
     #[inline]
     fn add(&mut self, value: f64, with_squares: bool) {
-        self.count += 1;
+        self.add_to_sum(value);
         self.min = if value < self.min { value } else { self.min };
         self.max = if value > self.max { value } else { self.max };
-        self.sum.add(value);
         if with_squares {
             self.squares.add(value * value);
         }
+    }
+
+    #[inline]
+    fn add_to_sum(&mut self, value: f64) {
+        self.count += 1;
+        self.sum.add(value);
     }
 
     pub fn merge(&mut self, other: Stats) {
@@ -245,8 +250,12 @@ impl<'a> Accumulator<'a> for Adding<'a> {
             *only = stats;
             return Ok(());
         }
-        for (entry, &value) in entries.iter().zip(values) {
-            states[owner(entry)].add(value, with_squares);
+        let pairs = entries.iter().map(owner).zip(values);
+        match self.wanted {
+            Wanted::Sum | Wanted::Average => {
+                pairs.for_each(|(it, &value)| states[it].add_to_sum(value))
+            }
+            _ => pairs.for_each(|(it, &value)| states[it].add(value, with_squares)),
         }
         Ok(())
     }

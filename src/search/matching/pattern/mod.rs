@@ -11,7 +11,6 @@ mod regexp;
 #[cfg(test)]
 mod tests;
 
-use tantivy::InvertedIndexReader;
 use tantivy::postings::TermInfo;
 use tantivy_fst::Automaton;
 
@@ -20,6 +19,7 @@ use self::edits::{Distances, Neighbourhood};
 use self::expression::Expression;
 pub(crate) use self::expression::Wild;
 pub(crate) use self::regexp::{RegexpFlags, RegexpOptions};
+use crate::engine::Terms;
 use crate::error::Result;
 use crate::search::Budget;
 
@@ -106,13 +106,11 @@ impl TermPattern {
     /// Shows `visit` the matching terms of a dictionary in their order, until it returns false.
     pub fn for_each_in(
         &self,
-        index: &InvertedIndexReader,
+        index: &Terms,
         budget: &Budget,
         visit: &mut dyn FnMut(&[u8], &TermInfo) -> Result<bool>,
     ) -> Result<()> {
-        let walk = Walk { pattern: self, budget };
-        let mut terms = index.terms().search(&walk).into_stream()?;
-        while terms.advance() && visit(terms.key(), terms.value())? {}
+        index.search(Walk { pattern: self, budget }, visit)?;
         budget.check()
     }
 

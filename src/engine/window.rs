@@ -1,28 +1,48 @@
-//! The unit of execution: a short run of a segment's documents, with a bit and a score for each.
+//! The unit of execution: a short run of a segment's documents, and a bit for each.
 
-use std::ops::{BitAnd, BitAndAssign, BitOrAssign, Not};
+use std::ops::{BitAnd, BitAndAssign, BitOrAssign, Not, Range};
 
 use tantivy::DocId;
 
-use crate::engine::ZONE_DOCS;
-
 /// A window is one zone of each column, and its bits and scores fit the processor's first cache.
-pub(crate) const WINDOW_DOCS: usize = ZONE_DOCS as usize;
+/// The number is part of the segment format.
+pub(crate) const WINDOW_DOCS: usize = 1024;
+const SPAN: DocId = WINDOW_DOCS as DocId;
 const WORDS: usize = WINDOW_DOCS / 64;
 
-/// By offset in the window. Sums are wider than scores, so their order doesn't show in the result.
-pub(crate) type Scores = [f64; WINDOW_DOCS];
+/// For each byte, the places of its set bits, and how many they are.
+const SET_BITS: [([u8; 8], u8); 256] = {
+    let (mut table, mut bit) = ([([0; 8], 0); 256], 0);
+    while bit < 256 * 8 {
+        let (places, count) = &mut table[bit / 8];
+        if (bit / 8) >> (bit % 8) & 1 == 1 {
+            places[*count as usize] = (bit % 8) as u8;
+            *count += 1;
+        }
+        bit += 1;
+    }
+    table
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Window(u32);
 
 impl Window {
     pub fn all(max_doc: u32) -> impl Iterator<Item = Window> {
-        (0..max_doc.div_ceil(ZONE_DOCS)).map(Window)
+        Window::covering(0..max_doc)
+    }
+
+    pub fn covering(docs: Range<DocId>) -> impl Iterator<Item = Window> {
+        (docs.start / SPAN..docs.end.div_ceil(SPAN)).map(Window)
+    }
+
+    /// How many a segment has.
+    pub fn count(max_doc: u32) -> usize {
+        max_doc.div_ceil(SPAN) as usize
     }
 
     pub fn containing(doc: DocId) -> Window {
-        Window(doc / ZONE_DOCS)
+        Window(doc / SPAN)
     }
 
     /// Where `doc` stands in its window.
@@ -35,12 +55,12 @@ impl Window {
     }
 
     pub fn start(self) -> DocId {
-        self.0 * ZONE_DOCS
+        self.0 * SPAN
     }
 
     /// The start of the next window.
     pub fn end(self) -> DocId {
-        self.start() + ZONE_DOCS
+        self.start() + SPAN
     }
 
     pub fn doc(self, offset: usize) -> DocId {
@@ -73,6 +93,30 @@ impl DocMask {
         let words = segment_words.get(window.number() * WORDS..).unwrap_or_default();
         mask.0.iter_mut().zip(words).for_each(|(own, word)| *own = *word);
         mask
+    }
+
+    /// Each flag is 0 or 1. A loop sets bytes much faster than bits.
+    pub fn from_flags(flags: &[u8; WINDOW_DOCS]) -> DocMask {
+        let (words, _) = flags.as_chunks();
+        DocMask(std::array::from_fn(|index| DocMask::pack(&words[index])))
+    }
+
+    /// One word of [`DocMask::from_flags`].
+    #[inline]
+    pub(super) fn pack(flags: &[u8; 64]) -> u64 {
+        // The product has the eight bits in its top byte.
+        let bits = |eight| u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+        let (eights, _) = flags.as_chunks();
+        (0..8).fold(0, |word, place| word | bits(eights[place]) << (8 * place))
+    }
+
+    pub(super) fn from_bytes(bits: &[u8; WINDOW_DOCS / 8]) -> DocMask {
+        let (words, _) = bits.as_chunks();
+        DocMask(std::array::from_fn(|index| u64::from_le_bytes(words[index])))
+    }
+
+    pub(super) fn words_mut(&mut self) -> &mut [u64] {
+        &mut self.0
     }
 
     pub fn is_empty(&self) -> bool {
@@ -134,17 +178,19 @@ impl DocMask {
     /// Replaces the contents of `docs` with this mask's documents.
     pub fn list(&self, window: Window, docs: &mut Vec<DocId>) {
         docs.clear();
-        for (start, mut word) in (window.start()..).step_by(64).zip(self.0) {
-            if word == u64::MAX {
-                docs.extend(start..start + 64);
-            } else if word != 0 {
-                docs.extend((0..word.count_ones()).map(|_| {
-                    let doc = start + word.trailing_zeros();
-                    word &= word - 1;
-                    doc
-                }));
-            }
+        let count = self.len();
+        if count < WINDOW_DOCS / 8 {
+            return self.for_each(|offset| docs.push(window.doc(offset)));
         }
+        // Eight at a time, of which those too many are overwritten.
+        docs.resize(count + 8, 0);
+        let (room, mut end, mut start) = (&mut docs[..], 0, window.start());
+        for byte in self.0.iter().flat_map(|word| word.to_le_bytes()) {
+            let (offsets, count) = &SET_BITS[usize::from(byte)];
+            room[end..end + 8].copy_from_slice(&offsets.map(|offset| start + DocId::from(offset)));
+            (end, start) = (end + usize::from(*count), start + 8);
+        }
+        docs.truncate(count);
     }
 }
 
@@ -174,5 +220,29 @@ impl Not for DocMask {
 
     fn not(self) -> DocMask {
         DocMask(self.0.map(|word| !word))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn the_wide_loops_agree_with_their_plain_twins(
+            offsets in prop::collection::btree_set(0..WINDOW_DOCS, 0..900)
+        ) {
+            let (window, mut flags, mut plain) = (Window(3), [0; WINDOW_DOCS], DocMask::EMPTY);
+            for &offset in &offsets {
+                flags[offset] = 1;
+                plain.insert(offset);
+            }
+            prop_assert_eq!(DocMask::from_flags(&flags), plain);
+            let mut docs = vec![7];
+            plain.list(window, &mut docs);
+            prop_assert_eq!(docs, Vec::from_iter(offsets.iter().map(|&it| window.doc(it))));
+        }
     }
 }
