@@ -3,11 +3,18 @@
 use std::io::{self, Read};
 use std::path::Path;
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
 /// Far more than any settings file, and a quick end to reading a device by mistake.
 const MAX_TEXT_BYTES: u64 = 1 << 20;
 
 /// Runs `main` on a runtime with a thread for each core.
 pub fn run<T>(main: impl Future<Output = T>) -> io::Result<T> {
+    // Each shard and each connection has a file open, and the usual soft limit is 1,024.
+    let files = getrlimit(Resource::Nofile);
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }) {
+        tracing::warn!(%error, "failed to raise the limit of open files");
+    }
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
     let output = runtime.block_on(main);
     // Dropping the runtime would wait for jobs, such as a long search, whose callers are gone.

@@ -9,85 +9,21 @@ use std::io::{self, BufWriter, Write};
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use bytes::Bytes;
 use stable_deref_trait::StableDeref;
 use tantivy::directory::error::{DeleteError, LockError, OpenReadError, OpenWriteError};
 use tantivy::directory::{
-    AntiCallToken, CompositeFile, Directory, DirectoryLock, FileHandle, Lock, OwnedBytes,
-    RamDirectory, TerminatingWrite, WatchCallback, WatchHandle, WritePtr,
+    AntiCallToken, Directory, DirectoryLock, FileHandle, Lock, OwnedBytes, TerminatingWrite,
+    WatchCallback, WatchHandle, WritePtr,
 };
-use tantivy::index::{SegmentComponent, SegmentId};
-use tantivy::indexer::SegmentWriter;
-use tantivy::schema::{
-    BytesOptions, Field, IndexRecordOption, Schema, TextFieldIndexing, TextOptions,
-};
-use tantivy::{DocId, Index, IndexSettings, InvertedIndexReader, SegmentReader, TantivyError};
 
 use super::file::scratch_name;
-use crate::error::{Error, ErrorKind, Result};
-use crate::mapping::Storage;
+use super::inverted_index::BLANK;
 use crate::platform::{Background, FileWriter, Folder, fault_point};
 
 const SECTION_BYTES_IN_MEMORY: usize = 8 << 20;
-
-const TEXTS: Field = Field::from_field_id(0);
-const KEYWORDS: Field = Field::from_field_id(1);
-
-static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
-    let record = IndexRecordOption::WithFreqsAndPositions;
-    let indexing = TextFieldIndexing::default().set_index_option(record).set_fieldnorms(false);
-    let mut schema = Schema::builder();
-    schema.add_text_field("texts", TextOptions::default().set_indexing_options(indexing));
-    schema.add_bytes_field("keywords", BytesOptions::default().set_indexed());
-    schema.build()
-});
-
-/// A segment without documents. tantivy's reader also wants the sections that we don't write.
-static BLANK: LazyLock<RamDirectory> = LazyLock::new(|| {
-    let directory = RamDirectory::create();
-    let write =
-        || SegmentWriter::for_segment(100_000, segment_in(directory.clone(), 0)?)?.finalize();
-    write().expect("memory takes every write");
-    directory
-});
-
-/// Where the terms of fields with this storage are.
-pub(super) fn index_field(storage: Storage) -> Option<Field> {
-    match storage {
-        Storage::Text => Some(TEXTS),
-        Storage::Keyword => Some(KEYWORDS),
-        Storage::Number | Storage::Address => None,
-    }
-}
-
-pub(super) struct InvertedIndex {
-    /// By tantivy's field.
-    readers: [Arc<InvertedIndexReader>; 2],
-    /// The positions of `TEXTS`.
-    pub steps: OwnedBytes,
-}
-
-impl InvertedIndex {
-    pub fn open(sections: &Sections, max_doc: DocId) -> Result<InvertedIndex> {
-        let files = Files { sections: sections.clone(), ..Files::default() };
-        let directory = SegmentDirectory { workspace: None, files: Arc::new(Mutex::new(files)) };
-        let segment = directory.segment(max_doc)?;
-        let reader = SegmentReader::open(&segment)?;
-        let positions =
-            segment.open_read(SegmentComponent::Positions).map_err(TantivyError::from)?;
-        let steps = CompositeFile::open(&positions)?.open_read(TEXTS);
-        Ok(InvertedIndex {
-            readers: [reader.inverted_index(TEXTS)?, reader.inverted_index(KEYWORDS)?],
-            steps: steps.map_or(Ok(OwnedBytes::empty()), |steps| steps.read_bytes())?,
-        })
-    }
-
-    pub fn of(&self, storage: Storage) -> Option<&InvertedIndexReader> {
-        index_field(storage).map(|field| &*self.readers[field.field_id() as usize])
-    }
-}
 
 /// By the extension of the file that tantivy means. Its random segment ids never reach the disk.
 pub(super) type Sections = BTreeMap<String, Bytes>;
@@ -129,6 +65,11 @@ struct Files {
 }
 
 impl SegmentDirectory {
+    pub fn reading(sections: Sections) -> SegmentDirectory {
+        let files = Files { sections, ..Files::default() };
+        SegmentDirectory { workspace: None, files: Arc::new(Mutex::new(files)) }
+    }
+
     pub fn writing(workspace: &Workspace) -> SegmentDirectory {
         SegmentDirectory { workspace: Some(workspace.clone()), files: Arc::default() }
     }
@@ -137,21 +78,9 @@ impl SegmentDirectory {
         self.files().sections.clone()
     }
 
-    pub fn segment(&self, max_doc: DocId) -> Result<tantivy::Segment> {
-        Ok(segment_in(self.clone(), max_doc)?)
-    }
-
     fn files(&self) -> MutexGuard<'_, Files> {
         self.files.lock().expect("no holder panics")
     }
-}
-
-fn segment_in(directory: impl Directory, max_doc: DocId) -> tantivy::Result<tantivy::Segment> {
-    let settings =
-        IndexSettings { docstore_compress_dedicated_thread: false, ..IndexSettings::default() };
-    let index = Index::create(directory, SCHEMA.clone(), settings)?;
-    let id = SegmentId::from_uuid_string(&"0".repeat(32)).expect("zeros are hexadecimal");
-    Ok(index.segment(index.new_segment_meta(id, max_doc)))
 }
 
 fn section_name(path: &Path) -> String {
@@ -297,18 +226,5 @@ impl TerminatingWrite for SectionWriter {
         let bytes = self.finish()?;
         self.directory.files().sections.insert(self.name.clone(), bytes);
         Ok(())
-    }
-}
-
-impl From<TantivyError> for Error {
-    fn from(error: TantivyError) -> Error {
-        let kind = match error {
-            TantivyError::DataCorruption(_) => ErrorKind::Corruption,
-            TantivyError::IoError(_)
-            | TantivyError::OpenReadError(_)
-            | TantivyError::OpenWriteError(_) => ErrorKind::Io,
-            _ => ErrorKind::Internal,
-        };
-        kind.because(error.to_string())
     }
 }

@@ -7,8 +7,9 @@ use tantivy::DocId;
 use tantivy::postings::{FieldSerializer, InvertedIndexSerializer};
 
 use super::column::ColumnWriter;
-use super::directory::{SegmentDirectory, Workspace, index_field};
+use super::directory::{SegmentDirectory, Workspace};
 use super::file::{Contents, FieldPlaces, Output};
+use super::inverted_index::{index_field, segment_in};
 use super::peaks::{PeakPlaces, PeakWriter};
 use super::sources::SourceWriter;
 use super::terms::Prefix;
@@ -50,7 +51,7 @@ pub(super) fn write(workspace: &Workspace, material: &mut dyn Material) -> Resul
     let sources = sources.finish()?;
 
     let directory = SegmentDirectory::writing(workspace);
-    let mut index = InvertedIndexSerializer::open(&directory.segment(max_doc)?)?;
+    let mut index = InvertedIndexSerializer::open(&segment_in(directory.clone(), max_doc)?)?;
     let (storages, mut fields) = (material.fields(), Vec::new());
     let mut draft = Draft { material, output, next_ordinal: 0 };
     for storage in [Storage::Text, Storage::Keyword, Storage::Number, Storage::Address] {

@@ -3,6 +3,8 @@
 //! tantivy keeps a term's positions as one long list of steps, so the place of a document's share
 //! is the sum of the frequencies before it. This keeps that sum as it goes.
 
+use std::ops::Range;
+
 use tantivy::DocId;
 use tantivy::positions::PositionReader;
 use tantivy::postings::{BlockSegmentPostings, TermInfo};
@@ -14,6 +16,10 @@ use crate::error::Result;
 
 /// tantivy decodes this many steps at a time.
 const BLOCK_STEPS: u64 = 128;
+/// Up to so many for each document that is wanted, a window's steps are all read at once.
+const DENSE_STEPS: u64 = 32;
+/// Most documents have a term no more often, so this many are taken without a loop.
+const FEW_STEPS: usize = 4;
 
 pub(super) struct Occurrences {
     block: BlockSegmentPostings,
@@ -26,8 +32,9 @@ pub(super) struct Occurrences {
     found: Vec<Posting>,
     done: usize,
     reader: PositionReader,
+    /// The steps that are `loaded`, and a few more that mean nothing.
     steps: Vec<u32>,
-    first_step: u64,
+    loaded: Range<u64>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -35,6 +42,12 @@ struct Posting {
     doc: DocId,
     frequency: u32,
     first_step: u64,
+}
+
+impl Posting {
+    fn steps(self) -> Range<u64> {
+        self.first_step..self.first_step + u64::from(self.frequency)
+    }
 }
 
 impl Occurrences {
@@ -48,7 +61,7 @@ impl Occurrences {
             done: 0,
             reader: terms.steps(term)?,
             steps: Vec::new(),
-            first_step: 0,
+            loaded: 0..0,
         })
     }
 
@@ -90,6 +103,7 @@ impl Occurrences {
             kept += usize::from(docs.contains(Window::offset(found[place].doc)));
         }
         self.found.truncate(kept);
+        self.done = 0;
     }
 
     /// Moves on to the next of the kept documents, and tells how often that has the term.
@@ -99,24 +113,58 @@ impl Occurrences {
         self.found.get(self.done).filter(|it| it.doc == doc).map_or(0, |it| it.frequency)
     }
 
-    /// In the document that was entered last.
+    /// Appends those in the document that was entered last.
     #[inline]
-    pub fn positions(&mut self, doc: DocId) -> impl Iterator<Item = u32> {
-        let own = self.found.get(self.done).filter(|it| it.doc == doc).copied();
-        let (start, count) = own.map_or((self.first_step, 0), |it| (it.first_step, it.frequency));
-        let end = start + u64::from(count);
-        if end > self.first_step + self.steps.len() as u64 {
-            // The rest of the block comes along, as far as it is known to reach.
-            let last = end.next_multiple_of(BLOCK_STEPS).min(self.passed).max(end);
-            self.steps.resize((last - start) as usize, 0);
-            self.reader.read(start, &mut self.steps);
-            self.first_step = start;
+    pub fn add_positions(&mut self, doc: DocId, positions: &mut Vec<u32>) {
+        let Some(&own) = self.found.get(self.done).filter(|it| it.doc == doc) else { return };
+        self.load(own.steps());
+        let mut position = 0_u32;
+        positions.extend(self.steps_from(own)[..own.frequency as usize].iter().map(|&step| {
+            position = position.wrapping_add(step);
+            position
+        }));
+    }
+
+    /// For each document that was kept, clears the bits of `starts` where a phrase can't start if it
+    /// has this term at `place`. Positions count modulo 64. Does nothing for a few documents.
+    pub fn rule_out_starts(&mut self, place: u32, starts: &mut [u64; WINDOW_DOCS]) {
+        let Some((first, last)) = self.found.first().zip(self.found.last()) else { return };
+        let all = first.first_step..last.steps().end;
+        if all.end - all.start > DENSE_STEPS * self.found.len() as u64 {
+            return;
         }
-        let steps = &self.steps[(start - self.first_step) as usize..][..count as usize];
-        steps.iter().scan(0_u32, |position, &step| {
-            *position = position.wrapping_add(step);
-            Some(*position)
-        })
+        self.load(all);
+        for &posting in &self.found {
+            let (steps, frequency) = (self.steps_from(posting), posting.frequency as usize);
+            let (mut position, mut bits) = (0_u32, 0_u64);
+            let mut take = |step| {
+                position = position.wrapping_add(step);
+                bits |= 1 << (position % 64);
+            };
+            for (count, &step) in steps[..FEW_STEPS].iter().enumerate() {
+                take(std::hint::select_unpredictable(count < frequency, step, 0));
+            }
+            steps.iter().take(frequency).skip(FEW_STEPS).copied().for_each(take);
+            starts[Window::offset(posting.doc)] &= bits.rotate_right(place);
+        }
+    }
+
+    /// It must not start before the last.
+    #[inline]
+    fn load(&mut self, wanted: Range<u64>) {
+        if wanted.end > self.loaded.end {
+            // The rest of the block comes along, as far as it is known to reach.
+            let end = wanted.end.next_multiple_of(BLOCK_STEPS).min(self.passed).max(wanted.end);
+            let count = (end - wanted.start) as usize;
+            self.steps.resize(count + FEW_STEPS, 0);
+            self.reader.read(wanted.start, &mut self.steps[..count]);
+            self.loaded = wanted.start..end;
+        }
+    }
+
+    #[inline]
+    fn steps_from(&self, posting: Posting) -> &[u32] {
+        &self.steps[(posting.first_step - self.loaded.start) as usize..]
     }
 
     fn pass_before(&mut self, target: DocId) {

@@ -8,13 +8,16 @@ use tantivy::{DocId, TERMINATED};
 use super::occurrences::Occurrences;
 use super::phrase_positions::{Slot, exact_frequency, sloppy_frequency};
 use super::{
-    Bm25, BoxedMatcher, BoxedPlan, DocMask, Estimate, Lengths, Matcher, Norms, Plan, Scores,
-    Scoring, TermPostings, WINDOW_DOCS, Window,
+    BoxedMatcher, BoxedPlan, DocMask, Estimate, Lengths, Matcher, Norms, Plan, Scores, Scoring,
+    TermPostings, WINDOW_DOCS, Window,
 };
 use crate::engine::Peaks;
 use crate::error::Result;
 use crate::search::Budget;
 use crate::search::view::SegmentView;
+
+/// Fewer in a window are sooner looked at one by one.
+const SIFTED_DOCS: usize = 16;
 
 /// One place in a phrase.
 pub(crate) struct PhraseSlot {
@@ -103,19 +106,9 @@ impl SlotPostings {
         *docs = found;
     }
 
-    /// A bit for each place where this slot would have the phrase start, modulo 64.
-    #[inline]
-    fn starts(&mut self, doc: DocId) -> u64 {
-        let mut bits = 0_u64;
-        for term in &mut self.terms {
-            term.positions(doc).for_each(|position| bits |= 1 << (position % 64));
-        }
-        bits.rotate_right(self.position)
-    }
-
     fn read_positions(&mut self, doc: DocId, positions: &mut Vec<u32>) {
         positions.clear();
-        self.terms.iter_mut().for_each(|term| positions.extend(term.positions(doc)));
+        self.terms.iter_mut().for_each(|term| term.add_positions(doc, positions));
         if self.terms.len() > 1 {
             positions.sort_unstable();
         }
@@ -143,13 +136,25 @@ impl PhraseMatcher<'_> {
         if self.slop == 0 { frequencies.fold(u32::MAX, u32::min) } else { frequencies.sum() }
     }
 
+    fn keep(&mut self, docs: &DocMask) {
+        self.postings.iter_mut().flat_map(|slot| &mut slot.terms).for_each(|term| term.keep(docs));
+    }
+
+    /// Removes most of the documents whose terms are not next to each other, in a few plain loops.
+    fn sift(&mut self, docs: &mut DocMask) {
+        let mut starts = [u64::MAX; WINDOW_DOCS];
+        for slot in &mut self.postings {
+            if let [only] = &mut slot.terms[..] {
+                only.rule_out_starts(slot.position, &mut starts);
+            }
+        }
+        docs.retain(|offset| starts[offset] != 0);
+        self.keep(docs);
+    }
+
     /// How often the phrase occurs in the document that was entered.
     #[inline]
     fn frequency(&mut self, doc: DocId) -> f32 {
-        let agreed = |starts, slot: &mut SlotPostings| starts & slot.starts(doc);
-        if self.slop == 0 && self.postings.iter_mut().fold(u64::MAX, agreed) == 0 {
-            return 0.0;
-        }
         for (postings, slot) in self.postings.iter_mut().zip(&mut self.slots) {
             postings.read_positions(doc, &mut slot.positions);
         }
@@ -168,17 +173,24 @@ impl Matcher for PhraseMatcher<'_> {
                 return;
             }
         }
-        self.postings.iter_mut().flat_map(|slot| &mut slot.terms).for_each(|term| term.keep(docs));
-        let (too_weak, norms) = (self.scoring.too_weak_for(floor), self.norms);
+        self.keep(docs);
+        if let (norms, Some((bm25, too_weak))) = (self.norms, self.scoring.too_weak_for(floor)) {
+            docs.retain(|offset| {
+                let doc = window.doc(offset);
+                bm25.strength(self.enter(doc) as f32, norms.of(doc)) > too_weak
+            });
+            self.keep(docs);
+        }
+        if self.slop == 0 && docs.len() >= SIFTED_DOCS {
+            self.sift(docs);
+        }
         docs.retain(|offset| {
-            let doc = window.doc(offset);
-            let most = self.enter(doc) as f32;
-            let could_pass = |(bm25, weak): (&Bm25, f32)| bm25.strength(most, norms.of(doc)) > weak;
             // One window of long texts can take seconds.
-            if !too_weak.is_none_or(could_pass) || self.budget.check().is_err() {
+            if self.budget.check().is_err() {
                 return false;
             }
-            self.frequencies[offset] = self.frequency(doc);
+            self.enter(window.doc(offset));
+            self.frequencies[offset] = self.frequency(window.doc(offset));
             self.frequencies[offset] > 0.0
         });
     }

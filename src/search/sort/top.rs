@@ -175,20 +175,19 @@ impl Top {
         let (width, rows) = (self.width(), &mut self.rows[..]);
         // Plain words are the quickest to select among. Whole rows only decide a tie at the bar.
         self.words.clear();
-        self.words.extend(rows.iter().step_by(width));
+        self.words.extend(rows.chunks_exact(width).map(|row| row[0]));
         let (better, &mut last, _) = self.words.select_nth_unstable(self.limit - 1);
         let places_for_tied = self.limit - better.iter().filter(|&&word| word < last).count();
         let tied = rows.chunks_exact(width).filter(|row| row[0] == last);
         let mut tied: Vec<_> = tied.map(|row| (row[1], row)).collect();
         let bar = tied.select_nth_unstable(places_for_tied - 1).1.1.to_vec();
 
-        let mut end = 0;
-        for start in (0..rows.len()).step_by(width) {
-            let first = rows[start];
-            let is_kept = first < last || (first == last && rows[start..start + width] <= bar[..]);
-            (0..width).for_each(|word| rows[end + word] = rows[start + word]);
-            end += if is_kept { width } else { 0 };
-        }
+        // The usual widths get a loop of their own, which copies a row at once.
+        let end = match width {
+            3 => keep_up_to(rows, &bar[..3]),
+            4 => keep_up_to(rows, &bar[..4]),
+            _ => keep_up_to(rows, &bar),
+        };
         self.rows.truncate(end);
         self.bar = Some(bar);
     }
@@ -211,4 +210,18 @@ impl Top {
             groups: Vec::new(),
         })
     }
+}
+
+/// Moves the rows that are no worse than `bar` to the front, and returns where they end.
+#[inline(always)]
+fn keep_up_to(rows: &mut [u64], bar: &[u64]) -> usize {
+    let head = |row: &[u64]| u128::from(row[0]) << 64 | u128::from(row[1]);
+    let (width, mut end) = (bar.len(), 0);
+    for start in (0..rows.len() / width).map(|row| row * width) {
+        let row = &rows[start..start + width];
+        let is_kept = if head(row) == head(bar) { row <= bar } else { head(row) < head(bar) };
+        rows.copy_within(start..start + width, end);
+        end += width * usize::from(is_kept);
+    }
+    end
 }

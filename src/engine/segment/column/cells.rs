@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use tantivy::DocId;
 
 use super::ColumnValue;
-use crate::engine::{DocMask, Window};
+use crate::engine::{DocMask, WINDOW_DOCS, Window};
 
 /// Runs `$body` with `$Cell` as the integer type of `$width` bytes, or `$zero` for no bytes.
 macro_rules! by_width {
@@ -60,8 +60,12 @@ impl<'a> Cells<'a> {
     pub fn gather<T: ColumnValue>(self, least: T, docs: &[DocId], values: &mut Vec<T>) {
         by_width!(self.width, values.resize(values.len() + docs.len(), least), Cell => {
             let (cells, _) = self.bytes.as_chunks();
-            let cell = |doc| Cell::from_le_bytes(cells[Window::offset(doc)]);
-            values.extend(docs.iter().map(|&doc| least.advanced_by(cell(doc) as _)))
+            let value = |cell| least.advanced_by(Cell::from_le_bytes(cell) as _);
+            match cells.first_chunk::<WINDOW_DOCS>() {
+                // No offset needs a check.
+                Some(all) => values.extend(docs.iter().map(|&doc| value(all[Window::offset(doc)]))),
+                None => values.extend(docs.iter().map(|&doc| value(cells[Window::offset(doc)]))),
+            }
         });
     }
 

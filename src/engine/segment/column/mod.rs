@@ -245,24 +245,26 @@ impl Contents<'_> {
         entries: &mut Vec<u32>,
         values: &mut Vec<T>,
     ) {
-        let (start, all) = (values.len(), first..first + docs.len() as u32);
+        let all = first..first + docs.len() as u32;
         match self.owners {
             Owners::Full => {
                 entries.extend(all);
                 self.cells.gather(least, docs, values);
             }
             Owners::Masked(bits) => {
-                entries.extend(all.clone());
-                self.cells.gather(least, docs, values);
-                let (new_entries, new_values) = (&mut entries[start..], &mut values[start..]);
-                let mut kept = 0;
-                for (place, (entry, &doc)) in all.zip(docs).enumerate() {
-                    // Copying every one spares the processor a branch that it can't predict.
-                    (new_entries[kept], new_values[kept]) = (entry, new_values[place]);
-                    kept += usize::from(is_set(bits, Window::offset(doc)));
+                let mut present = [0; WINDOW_DOCS];
+                for (docs, first) in docs.chunks(WINDOW_DOCS).zip(all.step_by(WINDOW_DOCS)) {
+                    let (start, mut kept) = (entries.len(), 0);
+                    entries.resize(start + WINDOW_DOCS, 0);
+                    let own = &mut entries[start..start + WINDOW_DOCS];
+                    for (&doc, entry) in docs.iter().zip(first..) {
+                        // Copying every one spares the processor a branch that it can't predict.
+                        (own[kept % WINDOW_DOCS], present[kept % WINDOW_DOCS]) = (entry, doc);
+                        kept += usize::from(is_set(bits, Window::offset(doc)));
+                    }
+                    entries.truncate(start + kept);
+                    self.cells.gather(least, &present[..kept], values);
                 }
-                entries.truncate(start + kept);
-                values.truncate(start + kept);
             }
             Owners::Listed(owners) => {
                 let (mut place, is_dense) = (0, docs.len() * 16 > owners.len());
