@@ -192,7 +192,7 @@ pub async fn silent_partial_search() {
     };
 
     let rate = "indices.recovery.max_bytes_per_sec";
-    client.change_cluster_setting(rate, json!("200b")).await;
+    client.change_cluster_setting(rate, json!("50b")).await;
     client.change_setting("logs", "index.number_of_replicas", "1").await;
     cluster.partition(&[witness], &[lost], Cut::Refusing);
     cluster.reset_connections(witness, &[lost]);

@@ -51,6 +51,7 @@ const RARE: &[&str] = &[
     "node: recovering a replica by files",
     "node: recovering a replica by operations",
     "node: reduced a batch of shard results",
+    "node: splitting a shard's search",
     "node: removing copies from the in-sync set",
     "node: sending a snapshot of the cluster state",
     "node: skipped shards that cannot match",
