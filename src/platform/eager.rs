@@ -1,4 +1,4 @@
-//! Polling a task again at once when it has woken itself.
+//! When a task keeps its thread, and when it gives way.
 //!
 //! hyper's bodies and `FuturesUnordered` wake their own task several times in each request. tokio
 //! takes that for a wish to yield, and wakes another thread to come and take the task over, which
@@ -38,6 +38,15 @@ impl Wake for Relay {
     }
 }
 
+/// Comes before up to a millisecond of work in place. A task gives way at about every eighth.
+pub(crate) async fn share_thread() {
+    // tokio grants a task 128 of these in one turn.
+    for _ in 0..16 {
+        tokio::task::consume_budget().await;
+    }
+}
+
+/// Polls `future` again at once when it has woken itself.
 pub(super) async fn eagerly<F: Future>(future: F) -> F::Output {
     let (mut future, relay) = (pin!(future), Arc::new(Relay::default()));
     let waker = Waker::from(relay.clone());

@@ -20,6 +20,7 @@ mod usage;
 
 pub(crate) use background::Background;
 pub use disk::{Disk, DiskFile, DiskLock, DiskSpace};
+pub(crate) use eager::share_thread;
 pub(crate) use fact::{CopyFact, Fact, Moment, ShardOutline};
 pub(crate) use folder::{FileWriter, Folder};
 pub(crate) use format::Format;

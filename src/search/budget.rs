@@ -13,13 +13,16 @@ pub(crate) struct Budget(Arc<Account>);
 struct Account {
     limit: usize,
     spent: AtomicUsize,
+    /// What is left of the work that no plan can foresee.
+    allowance: AtomicUsize,
     /// Why the work has to end. The first reason counts.
     failure: OnceLock<Error>,
 }
 
 impl Budget {
     pub fn new(limit: usize) -> Budget {
-        Budget(Arc::new(Account { limit, spent: AtomicUsize::new(0), failure: OnceLock::new() }))
+        let (spent, allowance) = (AtomicUsize::new(0), AtomicUsize::new(usize::MAX));
+        Budget(Arc::new(Account { limit, spent, allowance, failure: OnceLock::new() }))
     }
 
     /// Fails once the request was cancelled, has timed out, or has failed elsewhere.
@@ -31,6 +34,17 @@ impl Budget {
     /// Makes the next [`Budget::check`] fail.
     pub fn fail(&self, error: Error) {
         self.0.failure.get_or_init(|| error);
+    }
+
+    pub(super) fn allow_work(&self, effort: usize) {
+        self.0.allowance.store(effort, Ordering::Relaxed);
+    }
+
+    /// Fails the budget as overloaded once the work goes beyond what was allowed.
+    pub(super) fn foresee_work(&self, effort: usize) {
+        if self.0.allowance.fetch_sub(effort, Ordering::Relaxed) < effort {
+            self.fail(ErrorKind::Overloaded.because("the search needs a worker"));
+        }
     }
 
     /// Asks for memory that the request keeps until it ends.

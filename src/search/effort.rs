@@ -22,10 +22,9 @@ const SEGMENT_EFFORT: usize = 1000;
 const WINDOW_EFFORT: usize = 32;
 /// For each key of a document that is kept as one of the best.
 const RANK_EFFORT: usize = 64;
-/// For each term of a phrase in a document that has them all.
-const PHRASE_EFFORT: usize = 8;
-const SLOPPY_PHRASE_EFFORT: usize = 64;
 
+/// On average. A larger row may have very many values in one field.
+const SMALL_ROW_BYTES: u64 = 8 << 10;
 const MAX_BODY_BYTES: usize = 2 << 10;
 const PLAIN_KEYS: [&str; 12] = [
     "_source",
@@ -68,7 +67,9 @@ impl Job<'_> {
         let (request, segments) = (&self.search.request, &self.shard.segments);
         let is_plain = self.shard.filter.is_none()
             && self.search.looked_up.is_empty()
-            && segments.iter().all(|segment| segment.has_small_docs())
+            && segments
+                .iter()
+                .all(|segment| segment.bytes() <= SMALL_ROW_BYTES * u64::from(segment.max_doc()))
             && request.is_plain();
         if !is_plain || fault_point("search on a worker") {
             return Ok(Course::Worker);
@@ -103,8 +104,9 @@ impl Job<'_> {
         })
     }
 
-    /// As [`Job::query`].
+    /// As [`Job::query`]. It fails as overloaded if it meets texts that are too long to go on here.
     pub fn query_quickly(&self, QuickQuery(plan): &QuickQuery) -> Result<Findings> {
+        self.budget.allow_work(MAX_EFFORT);
         self.find_only_hits(plan)
     }
 
@@ -156,7 +158,7 @@ impl Criterion<'_> {
             }
             Criterion::Phrase(phrase) if phrase.max_expansions.is_none() => {
                 let terms: usize = phrase.paths.iter().flatten().map(|it| it.terms.len()).sum();
-                Some(terms * if phrase.slop == 0 { PHRASE_EFFORT } else { SLOPPY_PHRASE_EFFORT })
+                Some(terms * matching::effort_per_occurrence(phrase.slop))
             }
             Criterion::Constant(inner)
             | Criterion::Boosted(inner, _)

@@ -44,11 +44,11 @@ impl Lookup {
     pub fn is_small(&self) -> bool {
         match self {
             Lookup::Known(found) => {
-                found.as_ref().is_none_or(|it| it.source.len() as u64 <= SMALL_DOC_BYTES)
+                found.as_ref().is_none_or(|it| it.source.len() <= SMALL_DOC_BYTES)
             }
-            Lookup::In(snapshot, _) => {
-                snapshot.segments.iter().all(|it| it.segment.has_small_docs())
-            }
+            Lookup::In(snapshot, id) => snapshot.find(id).is_none_or(|place| {
+                snapshot.segments[place.segment].segment.has_small_source(place.doc)
+            }),
         }
     }
 

@@ -97,19 +97,21 @@ impl Shard {
 
     /// An idle shard sets no timer.
     pub(super) async fn refresh_periodically(self: Arc<Shard>) -> Result<()> {
+        let origin = Instant::now();
         loop {
             let shown = self.published.borrow().max_seq_no;
             self.until(&self.log.progress, |progress| progress.written > shown).await?;
-            self.wait_out(|settings| settings.refresh_interval).await;
+            self.next_beat(origin, |settings| settings.refresh_interval).await;
             self.refresh().await?;
         }
     }
 
     /// Only has work to do where `index.translog.durability` is, or was, `async`.
     pub(super) async fn sync_periodically(self: Arc<Shard>) -> Result<()> {
+        let origin = Instant::now();
         loop {
             self.until(&self.log.progress, |progress| progress.written > progress.synced).await?;
-            self.wait_out(|settings| Some(settings.sync_interval)).await;
+            self.next_beat(origin, |settings| Some(settings.sync_interval)).await;
             self.sync().await?;
         }
     }
@@ -145,16 +147,18 @@ impl Shard {
         Ok(())
     }
 
-    /// Waits for an interval to pass, following changes of the setting.
-    async fn wait_out(&self, interval: fn(&IndexSettings) -> Option<Duration>) {
-        let start = Instant::now();
-        let mut config = self.config.subscribe();
+    /// Waits until a whole number of intervals has passed since `origin`, following changes of the
+    /// setting.
+    async fn next_beat(&self, origin: Instant, interval: fn(&IndexSettings) -> Option<Duration>) {
+        let (start, mut config) = (Instant::now(), self.config.subscribe());
         loop {
             let interval = interval(&config.borrow_and_update().settings)
                 .filter(|interval| !interval.is_zero());
-            let due = start + interval.unwrap_or(LONGEST_INTERVAL).min(LONGEST_INTERVAL);
+            let length = interval.unwrap_or(LONGEST_INTERVAL).min(LONGEST_INTERVAL);
+            let passed =
+                Duration::from_nanos(((start - origin).as_nanos() % length.as_nanos()) as u64);
             tokio::select! {
-                () = sleep_until(due), if interval.is_some() => break,
+                () = sleep_until(start + (length - passed)), if interval.is_some() => break,
                 _ = config.changed() => {}
             }
         }

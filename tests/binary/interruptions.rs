@@ -76,3 +76,24 @@ fn a_cancel_a_closed_connection_and_a_timeout_each_end_a_long_search() {
         assert_eq!(answer["timed_out"], true);
     });
 }
+
+/// Each runs in place, and together they once kept every thread from other connections.
+#[test]
+fn many_short_searches_in_one_request_hold_nobody_up() {
+    let folder = tempdir().unwrap();
+    let server = Server::start(folder.path());
+    let client = server.client;
+    let entry = "{\"index\":{}}\n{\"text\":\"tick tock tick tock\"}\n";
+    client.ok("POST", "/logs/_bulk?refresh=true", &entry.repeat(5000));
+    let query = json!({"match_phrase": {"text": {"query": "tock tick", "slop": 3}}});
+    let searches = format!("{{}}\n{}\n", json!({"query": query, "size": 1})).repeat(5000);
+
+    let threads = 0..thread::available_parallelism().unwrap().get();
+    let begin = |_| client.begin("POST", "/logs/_msearch", &searches).unwrap();
+    let _connections = Vec::from_iter(threads.map(begin));
+    let started = Instant::now();
+    while started.elapsed() < PROMPTLY / 2 {
+        client.ok("GET", "/", "");
+    }
+    assert!(started.elapsed() < 2 * PROMPTLY, "the searches have kept their threads");
+}

@@ -12,8 +12,9 @@ use super::contexts::{ContextId, Holder, SearchContext};
 use super::held::HeldKind;
 use super::worker::{Opened, Origin, Work};
 use crate::action::Context;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::mapping::Mapping;
+use crate::platform::share_thread;
 use crate::search::{
     Budget, Course, DocNumber, FetchedDocument, Findings, Job, Position, ShardSearch, ShardView,
 };
@@ -110,6 +111,7 @@ async fn find(
     // Only the sum of the parts could be cached, and they don't say whether it may be.
     let pool = context.pools.for_search(&work.view.config().index_name);
     let (cores, may_split) = (pool.idle_cores(), key.is_none());
+    share_thread().await;
     let found = work.run_here(|job| {
         Ok(match job.course(shards, cores)? {
             Course::Here(query) => {
@@ -119,10 +121,13 @@ async fn find(
             Course::Parts(_) | Course::Worker => Continue(1),
         })
     });
-    match found? {
-        Break(findings) => return Ok((findings, work.view)),
-        Continue(1) => {}
-        Continue(parts) => return Ok((work.run_in_parts(context, parts).await?, work.view)),
+    match found {
+        Ok(Break(findings)) => return Ok((findings, work.view)),
+        Ok(Continue(parts @ 2..)) => {
+            return Ok((work.run_in_parts(context, parts).await?, work.view));
+        }
+        Err(error) if error.kind() != ErrorKind::Overloaded => return Err(error),
+        _ => {}
     }
     let job = move |view: &Arc<ShardView>, search: &ShardSearch, budget: &Budget| {
         let view = match search.request.slice {

@@ -58,7 +58,7 @@ const VERSION: FieldId = FieldId(u32::MAX - 2);
 const ROUTING: FieldId = FieldId(u32::MAX - 3);
 
 /// A few documents of this size are sooner read than handed to a worker.
-pub(crate) const SMALL_DOC_BYTES: u64 = 8 << 10;
+pub(crate) const SMALL_DOC_BYTES: usize = 16 << 10;
 
 pub(crate) struct Segment {
     generation: u64,
@@ -156,9 +156,8 @@ impl Segment {
         self.file.bytes.len() as u64
     }
 
-    /// On average.
-    pub fn has_small_docs(&self) -> bool {
-        self.bytes() <= SMALL_DOC_BYTES * u64::from(self.max_doc)
+    pub fn has_small_source(&self, doc: DocId) -> bool {
+        self.sources.length(doc) <= SMALL_DOC_BYTES
     }
 
     pub(super) fn file_bytes(&self) -> &Bytes {

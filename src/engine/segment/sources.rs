@@ -67,13 +67,24 @@ impl Sources {
     }
 
     pub fn get(&self, doc: DocId) -> Result<Bytes> {
-        let chapter = &self.0[self.0.partition_point(|it| it.places.docs.end <= doc)];
-        let place = (doc - chapter.places.docs.start) as usize;
-        let is_passed = |block| chapter.firsts.at(block as u32 + 1) <= place;
-        let block = partition_point(0..chapter.places.blocks, is_passed) as u32;
+        let (chapter, block, place) = self.locate(doc);
         let (mut text, mut own) = (Vec::new(), 0..0);
         chapter.read(block, place + 1, &mut text, |range| own = range)?;
         Ok(Bytes::from(text).slice(own))
+    }
+
+    pub fn length(&self, doc: DocId) -> usize {
+        let (chapter, block, place) = self.locate(doc);
+        let mut lengths = &chapter.bytes[chapter.starts.at(block)..];
+        (chapter.firsts.at(block)..=place).fold(0, |_, _| varint::take(&mut lengths) as usize)
+    }
+
+    /// Its chapter, its block, and its place in the chapter.
+    fn locate(&self, doc: DocId) -> (&Chapter, u32, usize) {
+        let chapter = &self.0[self.0.partition_point(|it| it.places.docs.end <= doc)];
+        let place = (doc - chapter.places.docs.start) as usize;
+        let is_passed = |block| chapter.firsts.at(block as u32 + 1) <= place;
+        (chapter, partition_point(0..chapter.places.blocks, is_passed) as u32, place)
     }
 }
 
@@ -240,6 +251,11 @@ mod tests {
         });
         assert_eq!(chapters.len(), 2);
         let sources = Sources::open(&file, chapters).unwrap();
-        (0..10_000).for_each(|n| assert_eq!(sources.get(n as DocId).unwrap(), source(n)));
+        for (doc, source) in (0..).zip((0..10_000).map(source)) {
+            assert_eq!(
+                (sources.length(doc), sources.get(doc).unwrap()),
+                (source.len(), source.into())
+            );
+        }
     }
 }

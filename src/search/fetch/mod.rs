@@ -17,7 +17,7 @@ use self::source_fields::SourceFields;
 use super::criterion::Criterion;
 use super::highlight::Highlighter;
 use super::matching::BoxedPlan;
-use super::view::{DocNumber, Level, SegmentView, ShardView};
+use super::view::{DocNumber, Level, ShardView};
 use super::{FetchedDocument, Job, Request, visible_source};
 use crate::error::{ErrorKind, Result};
 use crate::mapping::NO_TYPE;
@@ -40,9 +40,12 @@ pub(super) struct Fetcher<'a> {
 impl ShardView {
     /// Whether reading these documents is likely to take less time than handing them to a worker.
     pub fn is_small_fetch(&self, request: &Request, docs: &[DocNumber]) -> bool {
-        let has_small_docs = |segment: &SegmentView| segment.has_small_docs();
+        let is_small = |&number: &DocNumber| {
+            let (segment, doc) = self.locate(number);
+            segment.has_small_source(doc)
+        };
         let is_plain = request.fetch_options().is_plain() && !request.query_adds_to_hits;
-        is_plain && docs.len() <= SMALL_FETCH_DOCS && self.segments.iter().all(has_small_docs)
+        is_plain && docs.len() <= SMALL_FETCH_DOCS && docs.iter().all(is_small)
     }
 }
 

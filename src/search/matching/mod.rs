@@ -42,7 +42,7 @@ pub(super) use self::function_score::{Blend, ScoreFunction, ScoreMode, function_
 pub(super) use self::join::{JoinMode, holders};
 pub(super) use self::listed::{DocList, listed};
 pub(super) use self::pattern::{RegexpFlags, RegexpOptions, TermPattern, Wild};
-pub(super) use self::phrase::{PhraseSlot, phrase};
+pub(super) use self::phrase::{PhraseSlot, effort_per_occurrence, phrase};
 pub(super) use self::presence::has_value;
 pub(super) use self::term::{TermPostings, term};
 use super::view::{SegmentView, ShardView};

@@ -18,6 +18,8 @@ use crate::search::view::SegmentView;
 
 /// Fewer in a window are sooner looked at one by one.
 const SIFTED_DOCS: usize = 16;
+/// A document with more has its cost told to the budget: a plan assumes that they are few.
+const FEW_OCCURRENCES: usize = 32;
 
 /// One place in a phrase.
 pub(crate) struct PhraseSlot {
@@ -38,6 +40,11 @@ pub(crate) fn phrase(
 ) -> BoxedPlan {
     slots.sort_by_cached_key(|slot| slot.terms.iter().map(TermPostings::doc_freq).sum::<u64>());
     Box::new(Phrase { slots, slop, lengths, scoring, budget: budget.clone() })
+}
+
+/// As so many postings.
+pub(crate) fn effort_per_occurrence(slop: u32) -> usize {
+    if slop == 0 { 8 } else { 64 }
 }
 
 struct Phrase {
@@ -128,12 +135,11 @@ struct PhraseMatcher<'a> {
 }
 
 impl PhraseMatcher<'_> {
-    /// Moves to the next document that has every term. The phrase occurs no more often than this.
+    /// Moves to the next document that has every term, and tells how often it has each slot's.
     #[inline]
-    fn enter(&mut self, doc: DocId) -> u32 {
-        let in_slot = |slot: &mut SlotPostings| slot.terms.iter_mut().map(|it| it.enter(doc)).sum();
-        let frequencies = self.postings.iter_mut().map(in_slot);
-        if self.slop == 0 { frequencies.fold(u32::MAX, u32::min) } else { frequencies.sum() }
+    fn enter(&mut self, doc: DocId) -> impl Iterator<Item = usize> {
+        let in_term = move |term: &mut Occurrences| term.enter(doc) as usize;
+        self.postings.iter_mut().map(move |slot| slot.terms.iter_mut().map(in_term).sum())
     }
 
     fn keep(&mut self, docs: &DocMask) {
@@ -177,7 +183,11 @@ impl Matcher for PhraseMatcher<'_> {
         if let (norms, Some((bm25, too_weak))) = (self.norms, self.scoring.too_weak_for(floor)) {
             docs.retain(|offset| {
                 let doc = window.doc(offset);
-                bm25.strength(self.enter(doc) as f32, norms.of(doc)) > too_weak
+                let most = match self.slop {
+                    0 => self.enter(doc).fold(usize::MAX, usize::min),
+                    _ => self.enter(doc).sum(),
+                };
+                bm25.strength(most as f32, norms.of(doc)) > too_weak
             });
             self.keep(docs);
         }
@@ -185,11 +195,14 @@ impl Matcher for PhraseMatcher<'_> {
             self.sift(docs);
         }
         docs.retain(|offset| {
+            let occurrences: usize = self.enter(window.doc(offset)).sum();
+            if occurrences > FEW_OCCURRENCES {
+                self.budget.foresee_work(occurrences * effort_per_occurrence(self.slop));
+            }
             // One window of long texts can take seconds.
             if self.budget.check().is_err() {
                 return false;
             }
-            self.enter(window.doc(offset));
             self.frequencies[offset] = self.frequency(window.doc(offset));
             self.frequencies[offset] > 0.0
         });

@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{mapping, query, search, with_job};
+use crate::error::ErrorKind;
 use crate::search::SortValue::{Double, Float, Integer, Missing, Text};
-use crate::search::{Ranked, ShardSearch, ShardView, SortValue};
+use crate::search::{Course, Ranked, ShardSearch, ShardView, SortValue};
 
 /// The documents' ids count from 0, and each has a segment of its own.
 pub(super) fn shard(properties: Value, sources: Value) -> ShardView {
@@ -152,4 +153,34 @@ fn doc_values_are_sorted_and_only_numbers_repeat() {
         fetched[0].extras().fields.as_deref(),
         Some(r#"{"k":["a","b"],"ip":["::1"],"n":[1,3,3],"t":["2020"]}"#)
     );
+}
+
+#[test]
+fn a_value_without_terms_adds_a_gap_under_any_analyzer() {
+    let types = json!({"a": {"type": "text"}, "b": {"type": "text", "analyzer": "simple"}});
+    let shard = shard(types, json!([{"a": ["x", "!", "y"], "b": ["x", "!", "y"]}]));
+    for field in ["a", "b"] {
+        let near = |slop| json!({"match_phrase": {field: {"query": "x y", "slop": slop}}});
+        assert_eq!((matches(&shard, near(199)), matches(&shard, near(200))), (vec![], vec![0]));
+    }
+}
+
+/// It compresses so well that the segment looks like one of small documents.
+#[test]
+fn a_long_repetitive_text_is_left_to_a_worker() {
+    let sources = json!([{"t": "a b ".repeat(10_000)}, {"t": "a c"}, {"t": "b c"}]);
+    let rows =
+        (0..).zip(sources.as_array().unwrap()).map(|(id, it)| (format!("{id}"), it.clone(), false));
+    let shard = super::shard(mapping(json!({"t": {"type": "text"}})), vec![rows.collect()]);
+    let in_place = |words: &str| {
+        let search = search(json!({"query": {"match_phrase": {"t": {"query": words, "slop": 5}}}}));
+        with_job(&shard, &search, |job| {
+            let Ok(Course::Here(query)) = job.course(1, 1) else { panic!("the plan looks short") };
+            job.query_quickly(&query).map(|found| found.total).map_err(|error| error.kind())
+        })
+    };
+    assert_eq!((in_place("a c"), in_place("a b a b")), (Ok(1), Err(ErrorKind::Overloaded)));
+
+    let request = search(json!({})).request;
+    assert!(shard.is_small_fetch(&request, &[1, 2]) && !shard.is_small_fetch(&request, &[0]));
 }
