@@ -17,6 +17,8 @@ use crate::platform::{Pool, clock};
 
 pub(super) const MAX_BODY_BYTES: usize = 100 << 20;
 const MAX_BYTES_IN_FLIGHT: usize = 1 << 30;
+/// A body gets room for so many times what has arrived, since announcing bytes costs a client nothing.
+const ROOM_AHEAD: usize = 8;
 pub(super) const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Clone)]
@@ -96,22 +98,28 @@ impl Bodies {
         self.pool.run(job).await
     }
 
-    fn hold(&self, capacity: usize) -> Result<Held> {
-        Ok(Held { share: reserve(&self.in_flight, 0)?, bytes: Vec::with_capacity(capacity) })
+    fn hold(&self, announced: usize) -> Result<Held> {
+        Ok(Held { share: reserve(&self.in_flight, 0)?, bytes: Vec::new(), announced })
     }
 }
 
 struct Held {
     bytes: Vec<u8>,
+    /// Zero if unknown.
+    announced: usize,
     share: OwnedSemaphorePermit,
 }
 
 impl Held {
     fn append(&mut self, data: &[u8]) -> Result<()> {
-        if self.bytes.len() + data.len() > MAX_BODY_BYTES {
+        let length = self.bytes.len() + data.len();
+        if length > MAX_BODY_BYTES {
             return Err(too_large());
         }
         self.share.merge(reserve(self.share.semaphore(), data.len())?);
+        if length > self.bytes.capacity() && length <= self.announced {
+            self.bytes.reserve_exact(self.announced.min(length * ROOM_AHEAD) - self.bytes.len());
+        }
         self.bytes.extend_from_slice(data);
         Ok(())
     }

@@ -9,17 +9,20 @@ use tempfile::tempdir;
 use crate::restarts::{assert_holds, load};
 use crate::server::Server;
 
+/// No other test takes ports here, so a node finds its own still free.
+const HOST: &str = "127.0.0.2";
 const GREEN: &str = "/_cluster/health?wait_for_status=green&wait_for_nodes=3&timeout=50s";
 
 #[test]
 fn writes_go_on_when_the_master_is_killed_and_it_catches_up_after_a_restart() {
     let folders = [(); 3].map(|()| tempdir().unwrap());
     // Nodes must know each other's ports before any runs, so free ones are found first.
-    let listeners = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+    let listeners = [(); 3].map(|()| TcpListener::bind((HOST, 0)).unwrap());
     let addresses = listeners.map(|listener| listener.local_addr().unwrap());
     let start = |number: usize| {
         let settings = [
             format!("node.name={number}"),
+            format!("network.host={HOST}"),
             "http.port=0".to_owned(),
             format!("transport.port={}", addresses[number].port()),
             format!("discovery.seed_hosts={}", addresses.map(|it| it.to_string()).join(",")),

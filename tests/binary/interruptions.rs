@@ -1,5 +1,6 @@
 //! A long search gives its threads back as soon as nobody waits for it.
 
+use std::sync::Mutex;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -12,6 +13,9 @@ use crate::server::{Client, Server};
 const PROMPTLY: Duration = Duration::from_secs(5);
 const SEARCH: &str = "/logs/_search?max_concurrent_shard_requests=100";
 const SHARD_TASKS: &str = "/_tasks?group_by=none&actions=*phase/query*";
+
+/// Each test here loads every core and watches the clock, so they take turns.
+static CORES: Mutex<()> = Mutex::new(());
 
 /// With more shards than the search pool has threads, so that one search takes them all.
 fn load(client: Client) {
@@ -54,6 +58,7 @@ fn assert_ends_promptly(client: Client, end: impl FnOnce()) {
 
 #[test]
 fn a_cancel_a_closed_connection_and_a_timeout_each_end_a_long_search() {
+    let _turn = CORES.lock();
     let folder = tempdir().unwrap();
     let server = Server::start(folder.path());
     let client = server.client;
@@ -80,6 +85,7 @@ fn a_cancel_a_closed_connection_and_a_timeout_each_end_a_long_search() {
 /// Each runs in place, and together they once kept every thread from other connections.
 #[test]
 fn many_short_searches_in_one_request_hold_nobody_up() {
+    let _turn = CORES.lock();
     let folder = tempdir().unwrap();
     let server = Server::start(folder.path());
     let client = server.client;

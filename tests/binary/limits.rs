@@ -1,6 +1,6 @@
 //! Each stated limit gives a quick refusal that names it, on a node with little memory.
 
-use std::io::{Read, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
@@ -35,6 +35,13 @@ fn head(path: &str, headers: &str, length: usize) -> String {
 
 fn post(client: Client, path: &str, headers: &str, body: &[u8]) -> (u16, Value) {
     client.exchange(&[head(path, headers, body.len()).as_bytes(), body].concat()).unwrap()
+}
+
+fn is_answered(stream: &TcpStream) -> bool {
+    stream.set_nonblocking(true).unwrap();
+    let is_silent = stream.peek(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock);
+    stream.set_nonblocking(false).unwrap();
+    !is_silent
 }
 
 #[test]
@@ -99,6 +106,25 @@ fn what_is_too_large_or_too_deep_is_refused() {
 }
 
 #[test]
+fn bodies_that_are_only_announced_take_no_memory() {
+    let folder = tempfile::tempdir().unwrap();
+    let server = Server::start(folder.path());
+    server.cap_memory(1024 * MEGABYTE);
+    let headers = "Content-Type: application/json\r\nExpect: 100-continue";
+    let announce = |_| {
+        let (mut stream, mut invitation) = (TcpStream::connect(server.client.0).unwrap(), [0; 12]);
+        stream.set_read_timeout(Some(QUICK)).unwrap();
+        stream.write_all(head("/docs/_doc", headers, 100 * MEGABYTE).as_bytes()).unwrap();
+        stream.read_exact(&mut invitation).unwrap();
+        assert_eq!(&invitation, b"HTTP/1.1 100");
+        stream.write_all(b"{").unwrap();
+        stream
+    };
+    let _waiting = Vec::from_iter((0..50).map(announce));
+    server.client.ok("PUT", "/docs/_doc/1", "{}");
+}
+
+#[test]
 fn a_bulk_in_another_shape_is_told_what_to_change() {
     let folder = tempfile::tempdir().unwrap();
     let server = Server::start(folder.path());
@@ -131,11 +157,16 @@ fn bodies_beyond_a_gigabyte_get_a_429_until_their_stalled_senders_are_timed_out(
     let mut idle = stall_after(&[b"HEAD / HTTP/1.1\r\nHost: test\r\n\r\n"]);
     let mut headless = stall_after(&[b"GET / HTTP/1.1\r\nHo"]);
     let (start, part) = (head("/docs/_doc", json, 65 * MEGABYTE), vec![b' '; 64 * MEGABYTE]);
-    let stalled = Vec::from_iter((0..16).map(|_| stall_after(&[start.as_bytes(), &part])));
+    let stall = || stall_after(&[start.as_bytes(), &part]);
+    let mut stalled = Vec::from_iter((0..16).map(|_| stall()));
 
-    // The last of those bytes may still be on their way.
+    // The last of those bytes may still be on their way, and may be refused in place of a probe's.
     let probe = || post(client, "/_count", json, b"{}");
-    let refusal = (0..10_000).map(|_| probe()).find(|(status, _)| *status != 200);
+    let probe_again = |_| {
+        stalled.iter_mut().filter(|stream| is_answered(stream)).for_each(|it| *it = stall());
+        probe()
+    };
+    let refusal = (0..10_000).map(probe_again).find(|(status, _)| *status != 200);
     assert_refused(|| refusal.unwrap(), 429, "1gb");
 
     for mut stream in stalled {

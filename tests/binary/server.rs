@@ -73,7 +73,7 @@ impl Server {
     /// Returns once all shards are open.
     pub fn start_with(folder: &Path, arguments: &[&str]) -> Server {
         let server = Server::listen(folder, arguments);
-        server.client.ok("GET", "/_cluster/health?wait_for_status=yellow", "");
+        server.client.ok("GET", "/_cluster/health?wait_for_status=yellow&timeout=50s", "");
         server
     }
 
