@@ -7,9 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use serde::{Deserialize, Serialize};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit, oneshot};
-use tokio::task::JoinHandle;
 
-use super::host::{cores, on_thread};
+use super::host::{Running, Threads, cores};
 use crate::error::{Error, ErrorKind, Result};
 
 /// Of gets, and of the reads of system indices.
@@ -85,6 +84,7 @@ fn is_system(index_name: &str) -> bool {
 #[derive(Clone)]
 pub(crate) struct Pool {
     workers: Arc<Semaphore>,
+    threads: Threads,
     size: usize,
     cores: usize,
     /// A closer bound, for [`Pool::try_run`].
@@ -141,6 +141,7 @@ impl Pool {
         let workers = Arc::new(Semaphore::new(size));
         Pool {
             workers,
+            threads: Threads::default(),
             size,
             cores: size,
             queue: None,
@@ -209,8 +210,9 @@ impl Pool {
         job: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (counts, waits_for_disk) = (self.counts.clone(), self.waits_for_disk);
+        let threads = self.threads.clone();
         let start = move |worker: OwnedSemaphorePermit| {
-            on_thread(waits_for_disk, move || {
+            threads.start(waits_for_disk, move || {
                 let _worker = worker;
                 // A bug fails one request or one shard, not the node. The panic hook has logged it.
                 let outcome = catch_unwind(AssertUnwindSafe(job));
@@ -231,8 +233,8 @@ impl Pool {
     async fn wait_to_start<T: Send + 'static>(
         &self,
         queue: Option<&Queue>,
-        start: Box<dyn FnOnce(OwnedSemaphorePermit) -> JoinHandle<T> + Send>,
-    ) -> Result<JoinHandle<T>> {
+        start: Box<dyn FnOnce(OwnedSemaphorePermit) -> Running<T> + Send>,
+    ) -> Result<Running<T>> {
         let _place = queue.map(Queue::enter).transpose().inspect_err(|_| {
             self.counts.rejected.fetch_add(1, Relaxed);
         })?;
@@ -282,6 +284,16 @@ mod tests {
         assert!(next.as_mut().now_or_never().is_none());
         drop(busy);
         assert_eq!(next.await, Ok(7));
+    }
+
+    #[tokio::test]
+    async fn jobs_that_come_together_run_together() {
+        let (pool, meeting) = (Pool::new(8), Arc::new(std::sync::Barrier::new(8)));
+        for _ in 0..100 {
+            let meet = |meeting: Arc<std::sync::Barrier>| pool.run(move || Ok(meeting.wait()));
+            let met = futures::future::try_join_all(vec![meeting.clone(); 8].into_iter().map(meet));
+            assert_eq!(met.await.unwrap().iter().filter(|it| it.is_leader()).count(), 1);
+        }
     }
 
     /// A search merged a batch on this pool while its other shards' jobs waited, unpolled.

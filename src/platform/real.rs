@@ -2,13 +2,15 @@
 
 #![expect(clippy::disallowed_methods, reason = "this is the real machine")]
 
+use std::collections::VecDeque;
 use std::io;
 use std::net::SocketAddr;
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant, SystemTime};
 
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::task::JoinHandle;
+use tokio::sync::oneshot;
 
 use super::{Fact, Usage};
 
@@ -76,9 +78,48 @@ pub(crate) fn usage() -> Option<Usage> {
     })
 }
 
-pub(super) fn on_thread<T: Send + 'static>(
-    _waits_for_disk: bool,
-    job: impl FnOnce() -> T + Send + 'static,
-) -> JoinHandle<T> {
-    tokio::task::spawn_blocking(job)
+/// Gives each job a thread, but wakes them one after the other. Linux puts threads that are woken
+/// together on the same idle core, and leaves the second waiting there until the first is done.
+#[derive(Clone, Default)]
+pub(super) struct Threads {
+    /// Unless it is empty, one thread is on its way here. The pool bounds it.
+    line: Arc<Mutex<VecDeque<Job>>>,
+}
+
+type Job = Box<dyn FnOnce() + Send>;
+pub(super) type Running<T> = oneshot::Receiver<T>;
+
+impl Threads {
+    pub fn start<T: Send + 'static>(
+        &self,
+        _waits_for_disk: bool,
+        job: impl FnOnce() -> T + Send + 'static,
+    ) -> Running<T> {
+        let (output, running) = oneshot::channel();
+        let mut line = self.line();
+        line.push_back(Box::new(move || drop(output.send(job()))));
+        if line.len() == 1 {
+            self.wake_one(line);
+        }
+        running
+    }
+
+    fn wake_one(&self, line: MutexGuard<'_, VecDeque<Job>>) {
+        drop(line);
+        let threads = self.clone();
+        tokio::task::spawn_blocking(move || threads.take_job()());
+    }
+
+    fn take_job(&self) -> Job {
+        let mut line = self.line();
+        let job = line.pop_front().expect("a thread is woken only for a job");
+        if !line.is_empty() {
+            self.wake_one(line);
+        }
+        job
+    }
+
+    fn line(&self) -> MutexGuard<'_, VecDeque<Job>> {
+        self.line.lock().expect("no holder panics")
+    }
 }

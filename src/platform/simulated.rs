@@ -79,18 +79,26 @@ pub(crate) fn usage() -> Option<Usage> {
     None
 }
 
-#[expect(clippy::disallowed_methods, reason = "a job takes its time whatever the clock says")]
-pub(super) fn on_thread<T: Send + 'static>(
-    waits_for_disk: bool,
-    job: impl FnOnce() -> T + Send + 'static,
-) -> JoinHandle<T> {
-    let [before, after] = simulator().time_around_job(waits_for_disk);
-    tokio::spawn(async move {
-        tokio::time::sleep(before).await;
-        let output = job();
-        if !after.is_zero() {
-            tokio::time::sleep(after).await;
-        }
-        output
-    })
+#[derive(Clone, Default)]
+pub(super) struct Threads {}
+
+pub(super) type Running<T> = JoinHandle<T>;
+
+impl Threads {
+    #[expect(clippy::disallowed_methods, reason = "a job takes its time whatever the clock says")]
+    pub fn start<T: Send + 'static>(
+        &self,
+        waits_for_disk: bool,
+        job: impl FnOnce() -> T + Send + 'static,
+    ) -> Running<T> {
+        let [before, after] = simulator().time_around_job(waits_for_disk);
+        tokio::spawn(async move {
+            tokio::time::sleep(before).await;
+            let output = job();
+            if !after.is_zero() {
+                tokio::time::sleep(after).await;
+            }
+            output
+        })
+    }
 }
