@@ -21,6 +21,7 @@ mod search;
 mod settings;
 mod shard;
 mod transport;
+mod varint;
 mod wildcard;
 
 pub use error::Error;

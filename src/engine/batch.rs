@@ -1,8 +1,8 @@
 //! Consecutive operations that become one segment.
 
 use compact_str::CompactString;
+use foldhash::fast::RandomState;
 use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
 
 use super::segment::{self, Segment, Workspace};
 use super::{Operation, SeqNo};
@@ -14,7 +14,7 @@ use crate::platform::clock::Instant;
 pub(crate) struct Batch {
     entries: Vec<Entry>,
     /// The place of each id's last operation.
-    latest: IndexMap<CompactString, usize, FxBuildHasher>,
+    latest: IndexMap<CompactString, usize, RandomState>,
     bytes: usize,
     nested_rows: usize,
 }

@@ -69,8 +69,7 @@ impl Engine {
                 self.retired.push(before.segment.clone());
             }
             if now.as_ref().is_none_or(|now| now.deleted_docs() > before.deleted_docs()) {
-                let kept = (0..before.segment.max_doc()).filter(|&doc| !before.is_deleted(doc));
-                for (new_doc, old_doc) in (first_doc..).zip(kept) {
+                for (new_doc, old_doc) in (first_doc..).zip(before.survivors()) {
                     if now.as_ref().is_none_or(|now| now.is_deleted(old_doc)) {
                         merged.delete(new_doc);
                     }

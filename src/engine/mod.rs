@@ -30,6 +30,7 @@ mod tests;
 mod tombstones;
 mod transfer;
 mod translog;
+mod vector;
 mod window;
 
 use std::collections::{BTreeSet, VecDeque};
@@ -55,6 +56,7 @@ pub(crate) use self::snapshot::{LiveSegment, Snapshot};
 use self::tombstones::{Tombstone, Tombstones};
 pub(crate) use self::transfer::{Export, Manifest};
 pub(crate) use self::translog::{Shipment, Translog, TranslogReader};
+pub(crate) use self::vector::Vectors;
 pub(crate) use self::window::{DocMask, WINDOW_DOCS, Window};
 use crate::error::Result;
 use crate::platform::clock::Instant;
@@ -161,7 +163,7 @@ impl Engine {
     }
 
     /// Replaces the oldest batch that was cut with the segment built from it. Reads segments.
-    pub fn install(&mut self, segment: Option<Segment>) -> Result<()> {
+    pub fn install(&mut self, segment: Option<Segment>) {
         let batch = self.building.pop_front().expect("a batch is cut before it is installed");
         let indexed = Arc::make_mut(&mut self.indexed);
         for entry in batch.outcome() {
@@ -179,7 +181,6 @@ impl Engine {
         indexed.segments.extend(segment.map(LiveSegment::new));
         indexed.max_seq_no = batch.max_seq_no();
         self.retire_empty_segments();
-        Ok(())
     }
 
     pub fn expire_tombstones(&mut self, lifetime: Duration) {

@@ -127,7 +127,8 @@ impl Engine {
         };
         let segment =
             batch.build(&Workspace::new(folder.clone(), generation, background.clone()))?;
-        self.install(segment)
+        self.install(segment);
+        Ok(())
     }
 
     fn restart_translog(mut self, folder: &Folder, generation: u64) -> Result<(Engine, Translog)> {

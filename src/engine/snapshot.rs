@@ -65,6 +65,11 @@ impl LiveSegment {
         self.deleted.as_ref().is_some_and(|deleted| deleted.contains(doc))
     }
 
+    /// The documents that are not deleted, in their order.
+    pub fn survivors(&self) -> impl Iterator<Item = DocId> {
+        (0..self.segment.max_doc()).filter(|&doc| !self.is_deleted(doc))
+    }
+
     pub fn deleted_docs(&self) -> u32 {
         self.deleted.as_ref().map_or(0, |deleted| deleted.count())
     }

@@ -58,7 +58,7 @@ impl Bench {
             Step::Cut => self.cut.extend(self.engine.cut()),
             Step::Install => {
                 if let Some((batch, generation)) = self.cut.pop_front() {
-                    self.engine.install(batch.build(&self.workspace(generation)).unwrap()).unwrap();
+                    self.engine.install(batch.build(&self.workspace(generation)).unwrap());
                 }
             }
             Step::BeginMerge { max_segments } if self.merges.is_empty() => {

@@ -4,25 +4,13 @@ use std::ops::{BitAnd, BitAndAssign, BitOrAssign, Not, Range};
 
 use tantivy::DocId;
 
+use super::Vectors;
+
 /// A window is one zone of each column, and its bits and scores fit the processor's first cache.
 /// The number is part of the segment format.
 pub(crate) const WINDOW_DOCS: usize = 1024;
 const SPAN: DocId = WINDOW_DOCS as DocId;
 const WORDS: usize = WINDOW_DOCS / 64;
-
-/// For each byte, the places of its set bits, and how many they are.
-const SET_BITS: [([u8; 8], u8); 256] = {
-    let (mut table, mut bit) = ([([0; 8], 0); 256], 0);
-    while bit < 256 * 8 {
-        let (places, count) = &mut table[bit / 8];
-        if (bit / 8) >> (bit % 8) & 1 == 1 {
-            places[*count as usize] = (bit % 8) as u8;
-            *count += 1;
-        }
-        bit += 1;
-    }
-    table
-};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Window(u32);
@@ -95,19 +83,11 @@ impl DocMask {
         mask
     }
 
-    /// Each flag is 0 or 1. A loop sets bytes much faster than bits.
-    pub fn from_flags(flags: &[u8; WINDOW_DOCS]) -> DocMask {
-        let (words, _) = flags.as_chunks();
-        DocMask(std::array::from_fn(|index| DocMask::pack(&words[index])))
-    }
-
-    /// One word of [`DocMask::from_flags`].
-    #[inline]
-    pub(super) fn pack(flags: &[u8; 64]) -> u64 {
-        // The product has the eight bits in its top byte.
-        let bits = |eight| u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-        let (eights, _) = flags.as_chunks();
-        (0..8).fold(0, |word, place| word | bits(eights[place]) << (8 * place))
+    /// A loop sets bytes much faster than bits.
+    pub fn from_flags(flags: &[bool; WINDOW_DOCS]) -> DocMask {
+        let mut mask = !DocMask::EMPTY;
+        Vectors::widest().keep_bits(flags, |flag| flag, &mut mask.0);
+        mask
     }
 
     pub(super) fn from_bytes(bits: &[u8; WINDOW_DOCS / 8]) -> DocMask {
@@ -124,7 +104,7 @@ impl DocMask {
     }
 
     pub fn len(&self) -> usize {
-        self.0.iter().map(|word| word.count_ones() as usize).sum()
+        Vectors::widest().count_bits(&self.0)
     }
 
     pub fn contains(&self, offset: usize) -> bool {
@@ -177,19 +157,13 @@ impl DocMask {
 
     /// Replaces the contents of `docs` with this mask's documents.
     pub fn list(&self, window: Window, docs: &mut Vec<DocId>) {
-        docs.clear();
         let count = self.len();
-        if count < WINDOW_DOCS / 8 {
+        if count < WINDOW_DOCS / 32 {
+            docs.clear();
             return self.for_each(|offset| docs.push(window.doc(offset)));
         }
-        // Eight at a time, of which those too many are overwritten.
         docs.resize(count + 8, 0);
-        let (room, mut end, mut start) = (&mut docs[..], 0, window.start());
-        for byte in self.0.iter().flat_map(|word| word.to_le_bytes()) {
-            let (offsets, count) = &SET_BITS[usize::from(byte)];
-            room[end..end + 8].copy_from_slice(&offsets.map(|offset| start + DocId::from(offset)));
-            (end, start) = (end + usize::from(*count), start + 8);
-        }
+        Vectors::widest().list_bits(&self.0, window.start(), docs);
         docs.truncate(count);
     }
 }
@@ -234,9 +208,9 @@ mod tests {
         fn the_wide_loops_agree_with_their_plain_twins(
             offsets in prop::collection::btree_set(0..WINDOW_DOCS, 0..900)
         ) {
-            let (window, mut flags, mut plain) = (Window(3), [0; WINDOW_DOCS], DocMask::EMPTY);
+            let (window, mut flags, mut plain) = (Window(3), [false; WINDOW_DOCS], DocMask::EMPTY);
             for &offset in &offsets {
-                flags[offset] = 1;
+                flags[offset] = true;
                 plain.insert(offset);
             }
             prop_assert_eq!(DocMask::from_flags(&flags), plain);

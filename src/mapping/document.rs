@@ -28,6 +28,7 @@ use serde::{Deserialize, Serialize};
 
 use super::FieldId;
 use crate::analysis::TermList;
+use crate::varint;
 
 const TAG_BITS: u32 = 3;
 const TEXT_IN_SOURCE: u64 = 0;
@@ -156,7 +157,7 @@ impl<'a> Row<'a> {
 
     pub fn add_number(&mut self, field: FieldId, number: i64) {
         self.write_header(field, NUMBER);
-        self.write_varint(((number << 1) ^ (number >> 63)) as u64);
+        varint::put(&mut self.values, ((number << 1) ^ (number >> 63)) as u64);
     }
 
     pub fn add_address(&mut self, field: FieldId, address: Ipv6Addr) {
@@ -180,8 +181,8 @@ impl<'a> Row<'a> {
     fn finish(&mut self) {
         while let Some((field, terms)) = self.terms.pop_first() {
             self.write_header(field, TERMS);
-            self.write_varint(terms.norm().into());
-            self.write_varint(terms.encoded().len() as u64);
+            varint::put(&mut self.values, terms.norm().into());
+            varint::put(&mut self.values, terms.encoded().len() as u64);
             self.values.extend_from_slice(terms.encoded().as_bytes());
         }
         let mut keywords = std::mem::take(&mut self.keywords);
@@ -197,27 +198,19 @@ impl<'a> Row<'a> {
         match offset {
             Some(offset) => {
                 self.write_header(field, range_tag);
-                self.write_varint(offset as u64);
-                self.write_varint(text.len() as u64);
+                varint::put(&mut self.values, offset as u64);
+                varint::put(&mut self.values, text.len() as u64);
             }
             None => {
                 self.write_header(field, copy_tag);
-                self.write_varint(text.len() as u64);
+                varint::put(&mut self.values, text.len() as u64);
                 self.values.extend_from_slice(text.as_bytes());
             }
         }
     }
 
     fn write_header(&mut self, field: FieldId, tag: u64) {
-        self.write_varint(u64::from(field.0) << TAG_BITS | tag);
-    }
-
-    fn write_varint(&mut self, mut number: u64) {
-        while number >= 0x80 {
-            self.values.push(number as u8 | 0x80);
-            number >>= 7;
-        }
-        self.values.push(number as u8);
+        varint::put(&mut self.values, u64::from(field.0) << TAG_BITS | tag);
     }
 }
 
@@ -264,15 +257,7 @@ impl<'a> ValueReader<'a> {
     }
 
     fn varint(&mut self) -> Option<u64> {
-        let mut number = 0;
-        for shift in (0..64).step_by(7) {
-            let byte = *self.rest.split_off_first()?;
-            number |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Some(number);
-            }
-        }
-        None
+        varint::take(&mut self.rest)
     }
 }
 

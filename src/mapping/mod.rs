@@ -41,8 +41,8 @@ mod text;
 mod update;
 mod values;
 
+use foldhash::fast::RandomState;
 use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use address::{parse_address, parse_address_block};
@@ -77,7 +77,7 @@ const TIMESTAMP: &str = "@timestamp";
 pub(crate) struct Mapping {
     root: RootDefinition,
     /// By full name, in order of arrival: a parent comes before its children.
-    entries: IndexMap<String, Entry, FxBuildHasher>,
+    entries: IndexMap<String, Entry, RandomState>,
     fields: Vec<MappedField>,
 }
 

@@ -40,11 +40,17 @@ impl Budget {
         self.0.allowance.store(effort, Ordering::Relaxed);
     }
 
-    /// Fails the budget as overloaded once the work goes beyond what was allowed.
+    /// Fails the budget once the work has used up what was allowed.
     pub(super) fn foresee_work(&self, effort: usize) {
-        if self.0.allowance.fetch_sub(effort, Ordering::Relaxed) < effort {
+        let left = self.0.allowance.load(Ordering::Relaxed).saturating_sub(effort);
+        self.allow_work(left);
+        if left == 0 {
             self.fail(ErrorKind::Overloaded.because("the search needs a worker"));
         }
+    }
+
+    pub(super) fn is_out_of_work(&self) -> bool {
+        self.0.allowance.load(Ordering::Relaxed) == 0
     }
 
     /// Asks for memory that the request keeps until it ends.

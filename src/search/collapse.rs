@@ -5,8 +5,8 @@
 
 use std::num::NonZeroUsize;
 
+use foldhash::fast::RandomState;
 use indexmap::IndexSet;
-use rustc_hash::FxBuildHasher;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -102,7 +102,7 @@ struct SegmentGroups<'a> {
     segment: &'a SegmentView,
     reader: Box<dyn KeyReader + 'a>,
     /// Each with whether it is a value. The word for none may also be that of the greatest number.
-    words: IndexSet<(u64, bool), FxBuildHasher>,
+    words: IndexSet<(u64, bool), RandomState>,
     leaders: Leaders<'a>,
 }
 

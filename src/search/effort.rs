@@ -104,10 +104,15 @@ impl Job<'_> {
         })
     }
 
-    /// As [`Job::query`]. It fails as overloaded if it meets texts that are too long to go on here.
+    /// As [`Job::query`]. It may fail, and then [`Job::needs_worker`].
     pub fn query_quickly(&self, QuickQuery(plan): &QuickQuery) -> Result<Findings> {
         self.budget.allow_work(MAX_EFFORT);
         self.find_only_hits(plan)
+    }
+
+    /// Whether it has met texts that are too long to go on with on the spot.
+    pub fn needs_worker(&self) -> bool {
+        self.budget.is_out_of_work()
     }
 
     /// As [`Job::query`], for one of `parts` equal stretches of the shard's documents.

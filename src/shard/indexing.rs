@@ -63,11 +63,11 @@ impl Shard {
     /// Has the owner change the indexed segments, and removes the files that this frees.
     pub(super) async fn change_segments(
         self: &Arc<Shard>,
-        change: impl FnOnce(&mut Engine) -> Result<()> + Send + 'static,
+        change: impl FnOnce(&mut Engine) + Send + 'static,
     ) -> Result<()> {
         let shard = self.clone();
         let step = self.work(move |core| {
-            change(&mut core.engine)?;
+            change(&mut core.engine);
             core.engine.expire_tombstones(shard.config().settings.gc_deletes);
             let indexed = core.engine.indexed();
             shard.indexed.send_replace(indexed.clone());

@@ -67,10 +67,6 @@ impl Shard {
             .run(pool, move || merge.run(&workspace).map(|merged| (merge, merged)))
             .await?;
         self.meter.count(Activity::MergedByte, merge.bytes());
-        self.change_segments(|engine| {
-            engine.finish_merge(merge, merged);
-            Ok(())
-        })
-        .await
+        self.change_segments(|engine| engine.finish_merge(merge, merged)).await
     }
 }

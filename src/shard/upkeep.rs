@@ -88,11 +88,7 @@ impl Shard {
             .run(&self.resources.pools.disk, move || commit.write(&folder, keep_from))
             .await?;
         *committed = (keep_from == generation).then_some(seq_no);
-        self.change_segments(|engine| {
-            engine.finish_commit();
-            Ok(())
-        })
-        .await
+        self.change_segments(|engine| engine.finish_commit()).await
     }
 
     /// An idle shard sets no timer.

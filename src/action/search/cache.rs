@@ -32,6 +32,7 @@ pub(crate) struct CacheStats {
     pub misses: u64,
 }
 
+#[derive(Clone)]
 pub(super) struct CacheKey {
     identity: Identity,
     pins: Pins,
@@ -123,7 +124,7 @@ impl RequestCache {
 
     pub(super) fn find_or_compute(
         &self,
-        key: Option<CacheKey>,
+        key: Option<&CacheKey>,
         job: &Job,
         compute: &dyn Fn() -> Result<Findings>,
     ) -> Result<Findings> {
@@ -137,7 +138,7 @@ impl RequestCache {
         let findings = compute()?;
         if !job.depends_on_time() && !findings.timed_out {
             let encoded = rmp_serde::to_vec_named(&findings).map_err(|why| broken(&why))?;
-            self.lock().put(key, encoded.into_boxed_slice().into());
+            self.lock().put(key.clone(), encoded.into_boxed_slice().into());
         }
         Ok(findings)
     }

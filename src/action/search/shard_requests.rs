@@ -12,7 +12,7 @@ use super::contexts::{ContextId, Holder, SearchContext};
 use super::held::HeldKind;
 use super::worker::{Opened, Origin, Work};
 use crate::action::Context;
-use crate::error::{ErrorKind, Result};
+use crate::error::Result;
 use crate::mapping::Mapping;
 use crate::platform::share_thread;
 use crate::search::{
@@ -104,30 +104,29 @@ async fn query(context: Context, request: QueryShard) -> Result<Queried> {
 async fn find(
     context: &Context,
     work: Work,
-    mut key: Option<CacheKey>,
+    key: Option<CacheKey>,
     shards: usize,
 ) -> Result<(Findings, Arc<ShardView>)> {
     let cache = context.request_cache.clone();
-    // Only the sum of the parts could be cached, and they don't say whether it may be.
-    let pool = context.pools.for_search(&work.view.config().index_name);
-    let (cores, may_split) = (pool.idle_cores(), key.is_none());
+    let cores = context.pools.for_search(&work.view.config().index_name).idle_cores();
     share_thread().await;
     let found = work.run_here(|job| {
         Ok(match job.course(shards, cores)? {
             Course::Here(query) => {
-                Break(cache.find_or_compute(key.take(), job, &|| job.query_quickly(&query))?)
+                match cache.find_or_compute(key.as_ref(), job, &|| job.query_quickly(&query)) {
+                    Err(_) if job.needs_worker() => Continue(1),
+                    findings => Break(findings?),
+                }
             }
-            Course::Parts(parts) if may_split => Continue(parts),
+            // Only the sum of the parts could be cached, and they don't say whether it may be.
+            Course::Parts(parts) if key.is_none() => Continue(parts),
             Course::Parts(_) | Course::Worker => Continue(1),
         })
     });
-    match found {
-        Ok(Break(findings)) => return Ok((findings, work.view)),
-        Ok(Continue(parts @ 2..)) => {
-            return Ok((work.run_in_parts(context, parts).await?, work.view));
-        }
-        Err(error) if error.kind() != ErrorKind::Overloaded => return Err(error),
-        _ => {}
+    match found? {
+        Break(findings) => return Ok((findings, work.view)),
+        Continue(parts @ 2..) => return Ok((work.run_in_parts(context, parts).await?, work.view)),
+        Continue(_) => {}
     }
     let job = move |view: &Arc<ShardView>, search: &ShardSearch, budget: &Budget| {
         let view = match search.request.slice {
@@ -135,7 +134,7 @@ async fn find(
             None => view.clone(),
         };
         let job = Job::new(&view, search, budget);
-        Ok((cache.find_or_compute(key, &job, &|| job.query())?, view.clone()))
+        Ok((cache.find_or_compute(key.as_ref(), &job, &|| job.query())?, view.clone()))
     };
     work.run(context, job).await
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::iter::repeat_n;
 use std::net::Ipv6Addr;
 
+use foldhash::fast::RandomState;
 use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
 use tantivy::DocId;
 
 use super::column::ColumnWriter;
@@ -31,7 +31,7 @@ pub(crate) fn build(workspace: &Workspace, operations: &[&Operation]) -> Result<
     (gathered.max_doc > 0).then(|| draft::write(workspace, &mut gathered)).transpose()
 }
 
-type ByField<T> = IndexMap<FieldId, T, FxBuildHasher>;
+type ByField<T> = IndexMap<FieldId, T, RandomState>;
 
 /// The documents' values, sorted out by field.
 #[derive(Default)]

@@ -1,21 +1,21 @@
 //! Turning a field's values by document into its documents by term.
 
 use compact_str::CompactString;
+use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
-use rustc_hash::FxBuildHasher;
 use tantivy::DocId;
 use tantivy::fieldnorm::FieldNormReader;
 
 use super::column::ColumnWriter;
 use super::draft::TermWriter;
-use super::varint;
 use crate::analysis::{POSITION_GAP, TermList, standard_terms};
 use crate::error::Result;
+use crate::varint;
 
 /// Documents must not fall.
 #[derive(Default)]
 pub(super) struct TextInversion {
-    terms: IndexMap<CompactString, Occurrences, FxBuildHasher>,
+    terms: IndexMap<CompactString, Occurrences, RandomState>,
     /// Each document with a value, and its length.
     lengths: Vec<(DocId, u32)>,
     /// Of the last document's next value.
@@ -46,11 +46,13 @@ impl Occurrences {
 
     fn write(&self, steps: &mut Vec<u32>, writer: &mut TermWriter) -> Result<()> {
         let (mut rest, mut doc) = (&self.encoded[..], 0);
-        while !rest.is_empty() {
-            doc += (varint::take(&mut rest) >> 1) as DocId;
+        while let Some(step) = varint::take(&mut rest) {
+            doc += (step >> 1) as DocId;
             steps.clear();
-            while rest.first().is_some_and(|low| low & 1 == 0) {
-                steps.push((varint::take(&mut rest) >> 1) as u32);
+            while rest.first().is_some_and(|low| low & 1 == 0)
+                && let Some(step) = varint::take(&mut rest)
+            {
+                steps.push((step >> 1) as u32);
             }
             writer.add(doc, steps)?;
         }
@@ -116,7 +118,7 @@ impl TextInversion {
 
 #[inline]
 fn add_term(
-    terms: &mut IndexMap<CompactString, Occurrences, FxBuildHasher>,
+    terms: &mut IndexMap<CompactString, Occurrences, RandomState>,
     term: &str,
     doc: DocId,
     position: u32,
@@ -130,7 +132,7 @@ fn add_term(
 /// Documents must not fall, and each must bring its keywords in their order, once.
 #[derive(Default)]
 pub(super) struct KeywordInversion<'a> {
-    terms: IndexSet<&'a str, FxBuildHasher>,
+    terms: IndexSet<&'a str, RandomState>,
     /// A term's number is its place in `terms` until they are written, and its ordinal after that.
     values: Vec<(DocId, u32)>,
 }

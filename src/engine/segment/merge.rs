@@ -62,11 +62,6 @@ impl<'a> Source<'a> {
         (word & bit == 0).then(|| self.first + (doc - gone))
     }
 
-    fn live_docs(&self) -> impl Iterator<Item = DocId> + use<'a> {
-        let live = self.live;
-        (0..live.segment.max_doc()).filter(move |&doc| !live.is_deleted(doc))
-    }
-
     fn copy_column<T: ColumnValue>(
         &self,
         column: &Column<T>,
@@ -127,7 +122,7 @@ impl Material for Merger<'_> {
         let mut merged = DocBits::empty(self.max_doc);
         for source in &self.sources {
             let Some(nested) = source.live.segment.nested_rows() else { continue };
-            let rows = (source.first..).zip(source.live_docs());
+            let rows = (source.first..).zip(source.live.survivors());
             rows.filter(|(_, old)| nested.contains(*old)).for_each(|(new, _)| merged.insert(new));
         }
         merged
@@ -140,7 +135,7 @@ impl Material for Merger<'_> {
 
     fn ids(&self) -> Box<dyn Iterator<Item = &[u8]> + '_> {
         let sources = self.sources.iter();
-        Box::new(sources.flat_map(|it| it.live_docs().map(|doc| it.live.segment.id(doc))))
+        Box::new(sources.flat_map(|it| it.live.survivors().map(|doc| it.live.segment.id(doc))))
     }
 
     fn sources(&self, writer: &mut SourceWriter) -> Result<()> {
@@ -151,7 +146,8 @@ impl Material for Merger<'_> {
         let (mut merged, mut stats) = (Vec::new(), FieldStats::default());
         for source in &self.sources {
             let norms = source.live.segment.norms(field);
-            merged.extend(source.live_docs().map(|doc| norms.map_or(0, |it| it[doc as usize])));
+            merged
+                .extend(source.live.survivors().map(|doc| norms.map_or(0, |it| it[doc as usize])));
             stats += source.live.segment.field_stats(field);
         }
         (merged, stats.average_length())

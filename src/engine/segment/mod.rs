@@ -19,7 +19,6 @@ mod merge;
 mod peaks;
 mod sources;
 mod terms;
-mod varint;
 
 use std::net::Ipv6Addr;
 use std::ops::{AddAssign, Range};
@@ -27,8 +26,8 @@ use std::sync::OnceLock;
 
 use bytes::Bytes;
 use compact_str::CompactString;
+use foldhash::fast::RandomState;
 use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 use tantivy::DocId;
 
@@ -69,7 +68,7 @@ pub(crate) struct Segment {
     sources: Sources,
     /// The columns of `SEQ_NO`, `PRIMARY_TERM` and `VERSION`.
     stamps: [Column<i64>; 3],
-    fields: IndexMap<FieldId, Field, FxBuildHasher>,
+    fields: IndexMap<FieldId, Field, RandomState>,
     sections: Sections,
     /// Opened on first use, which many a small segment never sees.
     index: OnceLock<Result<InvertedIndex>>,

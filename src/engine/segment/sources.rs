@@ -19,9 +19,10 @@ use tantivy::DocId;
 
 use super::column::{Column, ColumnWriter};
 use super::file::Output;
-use super::{LiveSegment, partition_point, varint};
+use super::{LiveSegment, partition_point};
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::fault_point;
+use crate::varint;
 
 const BLOCK_BYTES: usize = 2 << 10;
 /// Nested rows take no bytes.
@@ -76,7 +77,7 @@ impl Sources {
     pub fn length(&self, doc: DocId) -> usize {
         let (chapter, block, place) = self.locate(doc);
         let mut lengths = &chapter.bytes[chapter.starts.at(block)..];
-        (chapter.firsts.at(block)..=place).fold(0, |_, _| varint::take(&mut lengths) as usize)
+        (chapter.firsts.at(block)..=place).fold(0, |_, _| take_length(&mut lengths))
     }
 
     /// Its chapter, its block, and its place in the chapter.
@@ -100,7 +101,7 @@ impl Chapter {
         let mut bytes = &self.bytes[self.starts.at(block)..self.starts.at(block + 1)];
         let mut wanted = 0;
         for place in self.firsts.at(block)..self.firsts.at(block + 1) {
-            let length = varint::take(&mut bytes) as usize;
+            let length = take_length(&mut bytes);
             if place < end {
                 found(wanted..wanted + length);
                 wanted += length;
@@ -221,6 +222,11 @@ impl<'a> SourceWriter<'a> {
         self.lengths.clear();
         Ok(())
     }
+}
+
+#[inline]
+fn take_length(block: &mut &[u8]) -> usize {
+    varint::take(block).expect("it is under a checksum") as usize
 }
 
 fn sample(text: &[u8]) -> Vec<u8> {

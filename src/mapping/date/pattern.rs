@@ -1,5 +1,7 @@
 //! Date patterns in the letters of Java's `DateTimeFormatter`, with English names and ISO weeks.
 
+use std::fmt::Write;
+
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
@@ -221,7 +223,7 @@ impl Part {
                     10_000.. => text.push('+'),
                     _ => {}
                 }
-                text.push_str(&format!("{:0width$}", number.abs()));
+                write!(text, "{:0width$}", number.abs()).expect("a string takes any text");
             }
             Part::Fraction { width, widest, .. } => {
                 let digits = format!("{:09}", time.subsec_nanosecond());

@@ -1,6 +1,6 @@
 //! Maps and sets, which keep the order of arrival, and `doc`.
 
-use rustc_hash::FxHashSet;
+use indexmap::IndexSet;
 
 use super::{Found, count, lists};
 use crate::script::fault::Outcome;
@@ -97,7 +97,7 @@ fn remove_entries(
 ) -> Outcome<Value> {
     let keys = Vec::from_iter(machine.heap.map(map).keys().cloned());
     let others = lists::others(machine, name, argument)?;
-    let mut doomed = FxHashSet::default();
+    let mut doomed = IndexSet::new();
     for (key, item) in keys.into_iter().zip(&items) {
         machine.heap.spend_steps(key.steps())?;
         if !lists::stays(machine, item, name, argument, &others)? {

@@ -53,6 +53,11 @@ pub(super) trait Collector<'a> {
 
     fn collect(&mut self, batch: Batch<'_>) -> Result<()>;
 
+    /// At the top level, takes a window's matches without a list of them. False if it can't.
+    fn collect_window(&mut self, _matches: &Matches<'_, '_>) -> Result<bool> {
+        Ok(false)
+    }
+
     /// A result before the end, to order buckets by. `route` leads to it through the children of
     /// single buckets.
     fn preview(&mut self, _owner: BucketNumber, _route: &[usize]) -> Result<Partial> {
@@ -136,6 +141,18 @@ impl<'a> Router<'a> {
         self.doc_counts.get(bucket as usize).copied().unwrap_or(0)
     }
 
+    pub fn only_counts(&self) -> bool {
+        self.children.is_empty()
+    }
+
+    /// Counts documents that go to no child, or are passed on apart from this.
+    #[inline]
+    pub fn count(&mut self, bucket: BucketNumber, docs: usize) -> Result<()> {
+        grow(&mut self.doc_counts, bucket, self.budget)?;
+        self.doc_counts[bucket as usize] += docs as u64;
+        Ok(())
+    }
+
     /// Puts a document of `batch` in a bucket. Entries must not fall until the next flush.
     #[inline]
     pub fn send(&mut self, batch: Batch<'_>, entry: usize, bucket: BucketNumber) -> Result<()> {
@@ -151,8 +168,7 @@ impl<'a> Router<'a> {
         entry: usize,
         bucket: BucketNumber,
     ) -> Result<()> {
-        grow(&mut self.doc_counts, bucket, self.budget)?;
-        self.doc_counts[bucket as usize] += 1;
+        self.count(bucket, 1)?;
         if !self.children.is_empty() {
             self.docs.push(doc);
             self.buckets.push(bucket);
@@ -189,8 +205,7 @@ impl<'a> Router<'a> {
 
     /// Puts all of `batch` in one bucket, and nothing else until the next flush.
     pub fn send_all(&mut self, batch: Batch<'_>, bucket: BucketNumber) -> Result<()> {
-        grow(&mut self.doc_counts, bucket, self.budget)?;
-        self.doc_counts[bucket as usize] += batch.docs.len() as u64;
+        self.count(bucket, batch.docs.len())?;
         if !self.children.is_empty() {
             self.docs.extend_from_slice(batch.docs);
             self.buckets.resize(self.docs.len(), bucket);
@@ -207,8 +222,7 @@ impl<'a> Router<'a> {
         entries: &[u32],
         bucket: BucketNumber,
     ) -> Result<()> {
-        grow(&mut self.doc_counts, bucket, self.budget)?;
-        self.doc_counts[bucket as usize] += entries.len() as u64;
+        self.count(bucket, entries.len())?;
         if !self.children.is_empty() {
             self.pass_on(batch, entries);
             self.buckets.resize(self.docs.len(), bucket);
@@ -231,6 +245,11 @@ impl<'a> Router<'a> {
 
     /// Hands a window's matches to the aggregations at the top level.
     pub fn send_matches(&mut self, matches: &Matches<'_, '_>) -> Result<()> {
+        if let [only] = &mut self.children[..]
+            && only.collect_window(matches)?
+        {
+            return Ok(());
+        }
         matches.docs.list(matches.window, &mut self.docs);
         self.buckets.resize(self.docs.len(), WHOLE);
         if self.needs_scores {

@@ -6,8 +6,8 @@
 
 use std::net::Ipv6Addr;
 
+use foldhash::fast::RandomState;
 use indexmap::IndexSet;
-use rustc_hash::FxBuildHasher;
 use tantivy::DocId;
 
 use super::key::Key;
@@ -30,7 +30,7 @@ pub(super) struct Reader<'a> {
     budget: &'a Budget,
     column: Option<OpenColumn<'a>>,
     script: Option<Box<Scripted<'a>>>,
-    dictionary: IndexSet<Key, FxBuildHasher>,
+    dictionary: IndexSet<Key, RandomState>,
     missing: Option<i64>,
     /// The word of each term of the current segment, by ordinal.
     term_words: Vec<i64>,
@@ -163,6 +163,14 @@ impl<'a> Reader<'a> {
         let mut ends = [zone.min, zone.max];
         self.field.to_words(&mut ends);
         self.key(ends[0]).number().zip(self.key(ends[1]).number())
+    }
+
+    /// The segment's column, if it holds just what a read gives: milliseconds, one at most.
+    pub fn plain_dates(&self) -> Option<&'a Column<i64>> {
+        let Some(OpenColumn::Numbers(column)) = self.column else { return None };
+        let in_millis =
+            matches!(self.field.mapped?.field_type(), FieldType::Date(_, Resolution::Millis));
+        (in_millis && column.most_per_doc() == 1 && self.missing.is_none()).then_some(column)
     }
 
     /// Each of a document's values once.

@@ -75,6 +75,23 @@ fn indices_that_disagree_on_a_type_share_their_buckets() {
 }
 
 #[test]
+fn dates_are_counted_by_window_as_they_are_one_by_one() {
+    // About 12 days to a window, out of order, over a change of the clocks and with gaps.
+    let at = |n: i64| (n % 7 > 0).then_some(1_362_000_000_000 + (n ^ 37) * 1_000_000);
+    let docs = (0..4000).map(|n| json!({"at": at(n)})).collect();
+    let shards = [shard_of(json!({"at": {"type": "date"}}), docs)];
+    for interval in ["day", "week", "month"] {
+        let histogram = json!({"date_histogram": {
+            "field": "at", "calendar_interval": interval, "time_zone": "America/New_York",
+        }});
+        // Only a sole aggregation gets whole windows.
+        let alone = aggregate(&shards, json!({"a": histogram})).unwrap();
+        let twice = aggregate(&shards, json!({"a": histogram, "b": histogram})).unwrap();
+        assert_eq!(twice, format!("{alone} {alone}"));
+    }
+}
+
+#[test]
 fn a_filter_sees_nested_rows_that_come_round_again() {
     let properties = json!({"tag": {"type": "long"}, "part": {"type": "nested", "properties": {"n": {"type": "long"}}}});
     // Three buckets for each document make batches end between the buckets of one.

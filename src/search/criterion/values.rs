@@ -53,8 +53,7 @@ pub(super) fn may_have(job: &Job, field: &MappedField, wanted: &[Matching]) -> R
         let is_possible = |matching: &Matching| match matching {
             Matching::Nothing => false,
             Matching::Numbers(range) => column.is_some_and(|column| {
-                let mut zones = column.zones().iter().flatten();
-                zones.any(|zone| *range.start() <= zone.max && zone.min <= *range.end())
+                column.zones().iter().flatten().any(|zone| zone.overlaps(range))
             }),
             _ => true,
         };

@@ -2,8 +2,8 @@
 
 use std::num::NonZeroI32;
 
+use foldhash::fast::RandomState;
 use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -18,7 +18,7 @@ pub(crate) struct Highlight(Box<Options>);
 #[serde(default, deny_unknown_fields)]
 struct Options {
     #[serde(deserialize_with = "one_or_many")]
-    fields: Vec<IndexMap<String, Options, FxBuildHasher>>,
+    fields: Vec<IndexMap<String, Options, RandomState>>,
     #[serde(rename = "type")]
     kind: Option<Kind>,
     highlight_query: Option<Query>,

@@ -9,6 +9,7 @@ use tantivy::DocId;
 use tantivy::positions::PositionReader;
 use tantivy::postings::{BlockSegmentPostings, TermInfo};
 
+use super::phrase_positions::Start;
 use super::term::should_seek;
 use super::{DocMask, WINDOW_DOCS, Window};
 use crate::engine::Terms;
@@ -16,8 +17,6 @@ use crate::error::Result;
 
 /// tantivy decodes this many steps at a time.
 const BLOCK_STEPS: u64 = 128;
-/// Up to so many for each document that is wanted, a window's steps are all read at once.
-const DENSE_STEPS: u64 = 32;
 /// Most documents have a term no more often, so this many are taken without a loop.
 const FEW_STEPS: usize = 4;
 
@@ -31,6 +30,7 @@ pub(super) struct Occurrences {
     /// Of the last window, and how many of those are done with.
     found: Vec<Posting>,
     done: usize,
+    greatest_frequency: u32,
     reader: PositionReader,
     /// The steps that are `loaded`, and a few more that mean nothing.
     steps: Vec<u32>,
@@ -59,6 +59,7 @@ impl Occurrences {
             per_window: term.doc_freq as usize * WINDOW_DOCS / max_doc as usize,
             found: Vec::new(),
             done: 0,
+            greatest_frequency: 0,
             reader: terms.steps(term)?,
             steps: Vec::new(),
             loaded: 0..0,
@@ -125,27 +126,35 @@ impl Occurrences {
         }));
     }
 
-    /// For each document that was kept, clears the bits of `starts` where a phrase can't start if it
-    /// has this term at `place`. Positions count modulo 64. Does nothing for a few documents.
-    pub fn rule_out_starts(&mut self, place: u32, starts: &mut [u64; WINDOW_DOCS]) {
-        let Some((first, last)) = self.found.first().zip(self.found.last()) else { return };
-        let all = first.first_step..last.steps().end;
-        if all.end - all.start > DENSE_STEPS * self.found.len() as u64 {
-            return;
-        }
-        self.load(all);
-        for &posting in &self.found {
-            let (steps, frequency) = (self.steps_from(posting), posting.frequency as usize);
-            let (mut position, mut bits) = (0_u32, 0_u64);
-            let mut take = |step| {
+    /// How many there are in the documents that were kept.
+    pub fn count(&self) -> usize {
+        self.found.iter().map(|posting| posting.frequency as usize).sum()
+    }
+
+    /// In the documents that are kept now, or were when this was asked before.
+    pub fn greatest_frequency(&mut self) -> usize {
+        let frequencies = self.found.iter().map(|posting| posting.frequency);
+        self.greatest_frequency = frequencies.fold(self.greatest_frequency, u32::max);
+        self.greatest_frequency as usize
+    }
+
+    /// Moves past the kept documents before `end`, and appends the starts that they imply for a
+    /// phrase that has this term at `place`.
+    pub fn add_starts(&mut self, end: DocId, place: u32, starts: &mut Vec<Start>) {
+        while let Some(&own) = self.found.get(self.done).filter(|it| it.doc < end) {
+            self.done += 1;
+            self.load(own.steps());
+            let (steps, frequency) = (self.steps_from(own), own.frequency as usize);
+            let (length, mut position) = (starts.len() + frequency, 0_u32);
+            let mut advance = |&step: &u32| {
                 position = position.wrapping_add(step);
-                bits |= 1 << (position % 64);
+                Start::implied_by(own.doc, position, place)
             };
-            for (count, &step) in steps[..FEW_STEPS].iter().enumerate() {
-                take(std::hint::select_unpredictable(count < frequency, step, 0));
+            starts.extend(steps[..FEW_STEPS].iter().map(&mut advance));
+            if frequency > FEW_STEPS {
+                starts.extend(steps[FEW_STEPS..frequency].iter().map(advance));
             }
-            steps.iter().take(frequency).skip(FEW_STEPS).copied().for_each(take);
-            starts[Window::offset(posting.doc)] &= bits.rotate_right(place);
+            starts.truncate(length);
         }
     }
 

@@ -3,10 +3,12 @@
 //! Reading positions is what a phrase costs. They are read only for a document that has all of the
 //! terms, and whose score could pass the floor if each occurrence of them were part of a match.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use tantivy::{DocId, TERMINATED};
 
 use super::occurrences::Occurrences;
-use super::phrase_positions::{Slot, exact_frequency, sloppy_frequency};
+use super::phrase_positions::{Slot, Start, keep_common, sloppy_frequency};
 use super::{
     BoxedMatcher, BoxedPlan, DocMask, Estimate, Lengths, Matcher, Norms, Plan, Scores, Scoring,
     TermPostings, WINDOW_DOCS, Window,
@@ -16,8 +18,10 @@ use crate::error::Result;
 use crate::search::Budget;
 use crate::search::view::SegmentView;
 
-/// Fewer in a window are sooner looked at one by one.
-const SIFTED_DOCS: usize = 16;
+/// With more occurrences than this, a window is matched one document at a time.
+const MAX_STARTS: usize = 1 << 15;
+/// As a step, and again as a position or a start.
+const OCCURRENCE_BYTES: usize = 12;
 /// A document with more has its cost told to the budget: a plan assumes that they are few.
 const FEW_OCCURRENCES: usize = 32;
 
@@ -39,7 +43,7 @@ pub(crate) fn phrase(
     budget: &Budget,
 ) -> BoxedPlan {
     slots.sort_by_cached_key(|slot| slot.terms.iter().map(TermPostings::doc_freq).sum::<u64>());
-    Box::new(Phrase { slots, slop, lengths, scoring, budget: budget.clone() })
+    Box::new(Phrase { slots, slop, lengths, scoring, budget: budget.clone(), paid_bytes: 0.into() })
 }
 
 /// As so many postings.
@@ -54,6 +58,8 @@ struct Phrase {
     lengths: Lengths,
     scoring: Scoring,
     budget: Budget,
+    /// Each segment's matcher uses what those before it have paid for.
+    paid_bytes: AtomicUsize,
 }
 
 impl Plan for Phrase {
@@ -78,9 +84,11 @@ impl Plan for Phrase {
             peaks,
             postings: self.slots.iter().map(open).collect::<Result<_>>()?,
             slots: self.slots.iter().map(|slot| Slot::new(slot.position, slot.word)).collect(),
+            starts: Default::default(),
             slop: self.slop,
             scoring: &self.scoring,
             budget: &self.budget,
+            paid_bytes: &self.paid_bytes,
             norms: self.lengths.norms(segment),
             frequencies: [0.0; WINDOW_DOCS],
         }))
@@ -120,14 +128,25 @@ impl SlotPostings {
             positions.sort_unstable();
         }
     }
+
+    fn read_starts(&mut self, end: DocId, starts: &mut Vec<Start>) {
+        starts.clear();
+        self.terms.iter_mut().for_each(|term| term.add_starts(end, self.position, starts));
+        if self.terms.len() > 1 {
+            starts.sort_unstable();
+        }
+    }
 }
 
 struct PhraseMatcher<'a> {
     postings: Vec<SlotPostings>,
     slots: Vec<Slot>,
+    /// Room for those that all slots so far agree on, and for those of the next.
+    starts: [Vec<Start>; 2],
     slop: u32,
     scoring: &'a Scoring,
     budget: &'a Budget,
+    paid_bytes: &'a AtomicUsize,
     norms: Norms<'a>,
     peaks: Vec<Peaks<'a>>,
     /// Of the documents that the last window kept.
@@ -146,28 +165,60 @@ impl PhraseMatcher<'_> {
         self.postings.iter_mut().flat_map(|slot| &mut slot.terms).for_each(|term| term.keep(docs));
     }
 
-    /// Removes most of the documents whose terms are not next to each other, in a few plain loops.
-    fn sift(&mut self, docs: &mut DocMask) {
-        let mut starts = [u64::MAX; WINDOW_DOCS];
-        for slot in &mut self.postings {
-            if let [only] = &mut slot.terms[..] {
-                only.rule_out_starts(slot.position, &mut starts);
-            }
-        }
-        docs.retain(|offset| starts[offset] != 0);
-        self.keep(docs);
+    /// Each term holds all of its occurrences in one document, and a phrase may repeat it often.
+    fn pay_for_positions(&mut self) -> Result<()> {
+        let terms = self.postings.iter_mut().flat_map(|slot| &mut slot.terms);
+        let bytes = terms.map(Occurrences::greatest_frequency).sum::<usize>() * OCCURRENCE_BYTES;
+        self.budget.spend(bytes.saturating_sub(self.paid_bytes.fetch_max(bytes, Ordering::Relaxed)))
     }
 
-    /// How often the phrase occurs in the document that was entered.
-    #[inline]
-    fn frequency(&mut self, doc: DocId) -> f32 {
-        for (postings, slot) in self.postings.iter_mut().zip(&mut self.slots) {
-            postings.read_positions(doc, &mut slot.positions);
+    fn match_exactly(&mut self, window: Window, docs: &mut DocMask) {
+        let terms = self.postings.iter().flat_map(|slot| &slot.terms);
+        let occurrences: usize = terms.map(Occurrences::count).sum();
+        let unforeseen = occurrences.saturating_sub(FEW_OCCURRENCES * docs.len());
+        self.budget.foresee_work(unforeseen * effort_per_occurrence(0));
+        self.frequencies.fill(0.0);
+        let mut found = DocMask::EMPTY;
+        if occurrences <= MAX_STARTS {
+            self.match_before(window.end(), &mut found);
+        } else {
+            docs.for_each(|offset| self.match_before(window.doc(offset) + 1, &mut found));
         }
-        match self.slop {
-            0 => exact_frequency(&mut self.slots) as f32,
-            slop => sloppy_frequency(&mut self.slots, slop),
+        *docs = found;
+    }
+
+    /// Adds the exact matches among the kept documents before `end` that it has not passed yet.
+    fn match_before(&mut self, end: DocId, found: &mut DocMask) {
+        // One window of long texts can take seconds.
+        if self.budget.check().is_err() {
+            return;
         }
+        let (lead, others) = self.postings.split_first_mut().expect("a phrase has terms");
+        let [common, own] = &mut self.starts;
+        lead.read_starts(end, common);
+        for slot in others.iter_mut().take_while(|_| self.budget.check().is_ok()) {
+            slot.read_starts(end, own);
+            keep_common(common, own);
+        }
+        common.iter().for_each(|start| self.frequencies[start.offset()] += 1.0);
+        found.insert_rising(common.iter().map(|start| (start.offset() as DocId, true)));
+    }
+
+    fn match_sloppily(&mut self, window: Window, docs: &mut DocMask) {
+        docs.retain(|offset| {
+            let occurrences: usize = self.enter(window.doc(offset)).sum();
+            if occurrences > FEW_OCCURRENCES {
+                self.budget.foresee_work(occurrences * effort_per_occurrence(self.slop));
+            }
+            if self.budget.check().is_err() {
+                return false;
+            }
+            for (postings, slot) in self.postings.iter_mut().zip(&mut self.slots) {
+                postings.read_positions(window.doc(offset), &mut slot.positions);
+            }
+            self.frequencies[offset] = sloppy_frequency(&mut self.slots, self.slop);
+            self.frequencies[offset] > 0.0
+        });
     }
 }
 
@@ -191,21 +242,13 @@ impl Matcher for PhraseMatcher<'_> {
             });
             self.keep(docs);
         }
-        if self.slop == 0 && docs.len() >= SIFTED_DOCS {
-            self.sift(docs);
+        if let Err(error) = self.pay_for_positions() {
+            self.budget.fail(error);
         }
-        docs.retain(|offset| {
-            let occurrences: usize = self.enter(window.doc(offset)).sum();
-            if occurrences > FEW_OCCURRENCES {
-                self.budget.foresee_work(occurrences * effort_per_occurrence(self.slop));
-            }
-            // One window of long texts can take seconds.
-            if self.budget.check().is_err() {
-                return false;
-            }
-            self.frequencies[offset] = self.frequency(window.doc(offset));
-            self.frequencies[offset] > 0.0
-        });
+        match self.slop {
+            0 => self.match_exactly(window, docs),
+            _ => self.match_sloppily(window, docs),
+        }
     }
 
     fn add_scores(&self, window: Window, docs: &DocMask, scores: &mut Scores) {

@@ -4,7 +4,11 @@
 //! the phrase. An exact match is a start that all terms agree on. In a sloppy match the starts are
 //! spread by at most the slop, and the match counts as `1 / (1 + spread)`.
 
-/// One place in the phrase.
+use tantivy::DocId;
+
+use super::Window;
+
+/// One place in a sloppy phrase.
 pub(super) struct Slot {
     /// Where the document has this slot's term, rising and never empty.
     pub positions: Vec<u32>,
@@ -42,24 +46,39 @@ impl Slot {
     }
 }
 
-pub(super) fn exact_frequency(slots: &mut [Slot]) -> u32 {
-    let (lead, others) = slots.split_first_mut().expect("a phrase has terms");
-    others.iter_mut().for_each(|slot| slot.at = 0);
-    let mut frequency = 0;
-    for index in 0..lead.positions.len() {
-        let start = lead.start_at(index);
-        let mut agreed = true;
-        for slot in others.iter_mut() {
-            while slot.start() < start {
-                if !slot.step() {
-                    return frequency;
-                }
-            }
-            agreed &= slot.start() == start;
-        }
-        frequency += u32::from(agreed);
+/// A start in one of a window's documents, as one number. So exact matches are found for many
+/// documents at once, in a few plain loops.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Start(u64);
+
+impl Start {
+    /// For a position less a place, raised so that it is never negative.
+    const POSITION_BITS: u32 = 33;
+
+    #[inline]
+    pub fn implied_by(doc: DocId, position: u32, place: u32) -> Start {
+        let origin = (Window::offset(doc) as u64) << Start::POSITION_BITS;
+        Start(origin + u64::from(u32::MAX - place) + u64::from(position))
     }
-    frequency
+
+    /// Of its document in the window.
+    #[inline]
+    pub fn offset(self) -> usize {
+        (self.0 >> Start::POSITION_BITS) as usize
+    }
+}
+
+/// Keeps the `starts` that `others` has too. Neither may fall.
+pub(super) fn keep_common(starts: &mut Vec<Start>, others: &[Start]) {
+    let (all, mut own, mut other, mut kept) = (&mut starts[..], 0, 0, 0);
+    while let (Some(&start), Some(&others_start)) = (all.get(own), others.get(other)) {
+        // Copying every one spares the processor a branch that it can't predict.
+        all[kept] = start;
+        kept += usize::from(start == others_start);
+        own += usize::from(start.0 <= others_start.0);
+        other += usize::from(start.0 > others_start.0);
+    }
+    starts.truncate(kept);
 }
 
 /// Sweeps from left to right, as Lucene does and so with its scores: the hindmost slot moves up for
@@ -136,11 +155,20 @@ mod tests {
         (0..).zip(phrase.chars()).map(slot).collect()
     }
 
+    fn exact_frequency(slots: &[Slot]) -> usize {
+        let starts = |slot: &Slot| {
+            Vec::from_iter(slot.positions.iter().map(|&at| Start::implied_by(7, at, slot.place)))
+        };
+        let mut common = starts(&slots[0]);
+        slots[1..].iter().for_each(|slot| keep_common(&mut common, &starts(slot)));
+        common.iter().filter(|start| start.offset() == 7).count()
+    }
+
     #[test]
     fn exact_matches_may_overlap() {
-        assert_eq!(exact_frequency(&mut slots("ab", "abxbaab")), 2);
-        assert_eq!(exact_frequency(&mut slots("aa", "aaaa")), 3);
-        assert_eq!(exact_frequency(&mut slots("aba", "abba")), 0);
+        assert_eq!(exact_frequency(&slots("ab", "abxbaab")), 2);
+        assert_eq!(exact_frequency(&slots("aa", "aaaa")), 3);
+        assert_eq!(exact_frequency(&slots("aba", "abba")), 0);
     }
 
     #[test]

@@ -16,7 +16,7 @@ use crate::search::view::{SegmentView, ShardView};
 /// Seeking a document costs about as much as scanning this many postings.
 const SEEK_COST: usize = 6;
 /// From so many postings in a window on, it pays to gather them as bytes.
-const DENSE_POSTINGS: usize = 64;
+const DENSE_POSTINGS: usize = 32;
 
 pub(crate) fn term(field: &MappedField, postings: TermPostings, scoring: Scoring) -> BoxedPlan {
     if postings.doc_freq() == 0 {
@@ -149,10 +149,10 @@ impl Cursor {
             });
             return found;
         }
-        let mut flags = [0; WINDOW_DOCS];
+        let mut flags = [false; WINDOW_DOCS];
         self.scan(window, |docs, frequencies| {
             for (&doc, &frequency) in docs.iter().zip(frequencies) {
-                flags[Window::offset(doc)] = wanted(doc, frequency).into();
+                flags[Window::offset(doc)] = wanted(doc, frequency);
             }
         });
         DocMask::from_flags(&flags)

@@ -8,7 +8,7 @@ use tantivy::{DocId, f64_to_u64, i64_to_u64};
 use super::value::NumberKind;
 use super::{Mode, ShardKey, SortKey, SortValue};
 use crate::error::Result;
-use crate::search::matching::{ColumnReader, Scores, Window};
+use crate::search::matching::{ColumnReader, DocMask, Scores, Window};
 use crate::search::view::SegmentView;
 
 /// Gives each document a few words. Compared in turn, smaller words rank higher.
@@ -24,6 +24,9 @@ pub(crate) trait KeyReader {
     fn bounds(&self, _window: Window) -> RangeInclusive<u64> {
         0..=u64::MAX
     }
+
+    /// May remove documents whose first word is not `admitted`, if that is quicker than reading it.
+    fn sift(&self, _window: Window, _admitted: RangeInclusive<u64>, _docs: &mut DocMask) {}
 
     /// Appends the words that a document with `value` would have.
     fn encode(&self, value: &SortValue, words: &mut Vec<u64>) -> Result<()>;

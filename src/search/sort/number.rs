@@ -10,7 +10,7 @@ use super::{KeyReader, Mode, ShardKey, SortKey, SortValue, Target};
 use crate::engine::Column;
 use crate::error::Result;
 use crate::mapping::{FieldType, NumberType, Resolution};
-use crate::search::matching::{ColumnReader, Scores, Window};
+use crate::search::matching::{ColumnReader, DocMask, Scores, Window};
 use crate::search::view::SegmentView;
 
 pub(super) struct NumberReader<'a> {
@@ -181,6 +181,21 @@ impl KeyReader for NumberReader<'_> {
             return present;
         }
         self.missing.min(*present.start())..=self.missing.max(*present.end())
+    }
+
+    fn sift(&self, window: Window, admitted: RangeInclusive<u64>, docs: &mut DocMask) {
+        let (Some(column), Conversion::None) = (self.zoned, self.scale.conversion) else { return };
+        if column.most_per_doc() > 1 {
+            return;
+        }
+        let mut kept = DocMask::EMPTY;
+        if admitted.contains(&self.missing) {
+            kept = *docs & !column.present(window);
+        }
+        let (first, last) = admitted.into_inner();
+        let (least, greatest) = self.scale.key.directed_range(first, last).into_inner();
+        column.keep_within(window, u64_to_i64(least)..=u64_to_i64(greatest), docs);
+        *docs |= kept;
     }
 
     fn encode(&self, value: &SortValue, words: &mut Vec<u64>) -> Result<()> {

@@ -87,6 +87,10 @@ impl Top {
         scores: &Scores,
         readers: &mut Readers<'_>,
     ) {
+        let mut matches = *matches;
+        if self.bar.is_some() {
+            readers[0].sift(window, self.admitted(), &mut matches);
+        }
         matches.list(window, &mut self.docs);
         readers[0].read(0, &self.docs, scores, &mut self.words);
         self.keep_first_words(self.admitted());

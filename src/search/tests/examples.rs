@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{mapping, query, search, with_job};
 use crate::error::ErrorKind;
 use crate::search::SortValue::{Double, Float, Integer, Missing, Text};
-use crate::search::{Course, Ranked, ShardSearch, ShardView, SortValue};
+use crate::search::{Budget, Course, Job, Ranked, ShardSearch, ShardView, SortValue};
 
 /// The documents' ids count from 0, and each has a segment of its own.
 pub(super) fn shard(properties: Value, sources: Value) -> ShardView {
@@ -165,6 +165,21 @@ fn a_value_without_terms_adds_a_gap_under_any_analyzer() {
     }
 }
 
+#[test]
+fn a_phrase_pays_for_the_positions_that_it_holds() {
+    let row = ("1".to_owned(), json!({"t": "a ".repeat(40_000)}), false);
+    let shard = super::shard(mapping(json!({"t": {"type": "text"}})), vec![vec![row]]);
+    for slop in [0, 1] {
+        let find = |words| {
+            let phrase = json!({"query": "a ".repeat(words), "slop": slop});
+            let search = search(json!({"query": {"match_phrase": {"t": phrase}}}));
+            let found = Job::new(&shard, &search, &Budget::new(4 << 20)).query();
+            found.map(|found| found.total).map_err(|error| error.kind())
+        };
+        assert_eq!((find(2), find(50)), (Ok(1), Err(ErrorKind::CircuitBreaking)));
+    }
+}
+
 /// It compresses so well that the segment looks like one of small documents.
 #[test]
 fn a_long_repetitive_text_is_left_to_a_worker() {
@@ -176,10 +191,10 @@ fn a_long_repetitive_text_is_left_to_a_worker() {
         let search = search(json!({"query": {"match_phrase": {"t": {"query": words, "slop": 5}}}}));
         with_job(&shard, &search, |job| {
             let Ok(Course::Here(query)) = job.course(1, 1) else { panic!("the plan looks short") };
-            job.query_quickly(&query).map(|found| found.total).map_err(|error| error.kind())
+            job.query_quickly(&query).map(|found| found.total).map_err(|_| job.needs_worker())
         })
     };
-    assert_eq!((in_place("a c"), in_place("a b a b")), (Ok(1), Err(ErrorKind::Overloaded)));
+    assert_eq!((in_place("a c"), in_place("a b a b")), (Ok(1), Err(true)));
 
     let request = search(json!({})).request;
     assert!(shard.is_small_fetch(&request, &[1, 2]) && !shard.is_small_fetch(&request, &[0]));

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use tantivy::DocId;
 
 use super::ColumnValue;
-use crate::engine::{DocMask, WINDOW_DOCS, Window};
+use crate::engine::{Vectors, WINDOW_DOCS, Window};
 
 /// Runs `$body` with `$Cell` as the integer type of `$width` bytes, or `$zero` for no bytes.
 macro_rules! by_width {
@@ -73,19 +73,8 @@ impl<'a> Cells<'a> {
     pub fn keep_within(self, wanted: RangeInclusive<u128>, words: &mut [u64]) {
         by_width!(self.width, {}, Cell => {
             let (first, last) = (*wanted.start() as Cell, *wanted.end() as Cell);
-            let is_wanted = |cell| Cell::from_le_bytes(cell).wrapping_sub(first) <= last - first;
-            keep(self.bytes.as_chunks().0, is_wanted, words)
+            let is_wanted = move |cell| Cell::from_le_bytes(cell).wrapping_sub(first) <= last - first;
+            Vectors::widest().keep_bits(self.bytes.as_chunks().0, is_wanted, words)
         });
-    }
-}
-
-#[inline]
-fn keep<C: Copy>(cells: &[C], is_wanted: impl Fn(C) -> bool, words: &mut [u64]) {
-    let (whole, rest) = cells.as_chunks::<64>();
-    for (word, cells) in words.iter_mut().zip(whole).filter(|(word, _)| **word != 0) {
-        *word &= DocMask::pack(&std::array::from_fn(|bit| is_wanted(cells[bit]).into()));
-    }
-    if let Some(last) = words.get_mut(whole.len()) {
-        *last &= rest.iter().rev().fold(0, |bits, &cell| bits << 1 | u64::from(is_wanted(cell)));
     }
 }

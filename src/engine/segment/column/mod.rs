@@ -77,6 +77,12 @@ pub(crate) struct Zone<T> {
     start: usize,
 }
 
+impl<T: Ord> Zone<T> {
+    pub fn overlaps(&self, range: &RangeInclusive<T>) -> bool {
+        *range.start() <= self.max && self.min <= *range.end()
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 enum Shape {
     /// A cell for each document.
@@ -92,6 +98,12 @@ struct Table<T> {
     /// By window. `None` where no document has a value.
     zones: Vec<Option<Zone<T>>>,
     most_per_doc: usize,
+}
+
+impl<T> Table<T> {
+    fn docs(&self) -> u32 {
+        self.zones.iter().flatten().map(|zone| zone.docs).sum()
+    }
 }
 
 /// A document's values are in the order in which they were written.
@@ -124,7 +136,7 @@ impl<T: ColumnValue> Column<T> {
 
     /// How many documents have a value.
     pub fn docs(&self) -> u32 {
-        self.zones().iter().flatten().map(|zone| zone.docs).sum()
+        self.table.docs()
     }
 
     /// The most values that one document has.
@@ -165,12 +177,13 @@ impl<T: ColumnValue> Column<T> {
 
     /// Removes the documents without a value in `range` from `docs`.
     pub fn keep_within(&self, window: Window, range: RangeInclusive<T>, docs: &mut DocMask) {
-        let found = self.zone(window);
-        let overlaps = |zone: &Zone<T>| *range.start() <= zone.max && zone.min <= *range.end();
-        let Some((zone, Contents { owners, cells })) = found.filter(|(zone, _)| overlaps(zone))
-        else {
+        let found = self.zone(window).filter(|(zone, _)| zone.overlaps(&range));
+        let Some((zone, Contents { owners, cells })) = found else {
             return *docs = DocMask::EMPTY;
         };
+        if range.contains(&zone.min) && range.contains(&zone.max) {
+            return *docs &= self.present(window);
+        }
         let distance = |end: &T| (*end).clamp(zone.min, zone.max).distance_from(zone.min);
         let wanted = distance(range.start())..=distance(range.end());
         match owners {

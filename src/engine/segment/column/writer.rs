@@ -44,9 +44,8 @@ impl<'a, T: ColumnValue> ColumnWriter<'a, T> {
         while self.table.zones.len() < Window::count(self.max_doc) {
             self.close_zone()?;
         }
-        let docs = self.table.zones.iter().flatten().map(|zone| zone.docs).sum();
         self.output.append_trailer(&self.table)?;
-        Ok((self.start..self.output.length(), docs))
+        Ok((self.start..self.output.length(), self.table.docs()))
     }
 
     fn close_zone(&mut self) -> Result<()> {

@@ -11,7 +11,9 @@ use super::scale::{Intervals, Scale, Stepper};
 use super::{Divider, divide};
 use crate::error::{Error, Result};
 use crate::search::Loose;
-use crate::search::aggregation::collector::{Batch, BoxedCollector, BucketNumber, Place, Router};
+use crate::search::aggregation::collector::{
+    Batch, BoxedCollector, BucketNumber, Place, Router, WHOLE,
+};
 use crate::search::aggregation::key::Key;
 use crate::search::aggregation::order::Order;
 use crate::search::aggregation::partial::{PartialBucket, PartialBuckets};
@@ -20,6 +22,7 @@ use crate::search::aggregation::report::Quota;
 use crate::search::aggregation::reporter::{Reporter, Reporters};
 use crate::search::aggregation::source::{Domain, Field, Schema, Source};
 use crate::search::aggregation::{Aggregations, Bucket, Buckets, Kind, Outcome, Shape, syntax};
+use crate::search::job::Matches;
 use crate::search::view::SegmentView;
 
 pub(super) struct Histogram {
@@ -299,6 +302,20 @@ impl<'a> Divider<'a> for ByStep<'a> {
             }
         }
         Ok(())
+    }
+
+    fn count_window(&mut self, matches: &Matches<'_, '_>, router: &mut Router<'a>) -> Result<bool> {
+        let Some(column) = self.reader.plain_dates() else { return Ok(false) };
+        let Some(zone) = column.zones()[matches.window.number()] else { return Ok(true) };
+        let Some(stretches) = self.stepper.stretches(zone.min, zone.max) else { return Ok(false) };
+        for stretch in stretches.iter().filter(|stretch| self.allowed.contains(&stretch.key)) {
+            let mut docs = *matches.docs;
+            column.keep_within(matches.window, stretch.from..=stretch.to - 1, &mut docs);
+            if !docs.is_empty() {
+                router.count(self.table.number(WHOLE, stretch.key)?, docs.len())?;
+            }
+        }
+        Ok(true)
     }
 
     fn finish(

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use foldhash::fast::RandomState;
 use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -119,7 +119,7 @@ impl Test {
 pub(super) struct Sieve<'a> {
     include: Option<Test>,
     exclude: Option<Test>,
-    verdicts: IndexMap<i64, bool, FxBuildHasher>,
+    verdicts: IndexMap<i64, bool, RandomState>,
     budget: &'a Budget,
 }
 

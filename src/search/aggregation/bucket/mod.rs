@@ -36,6 +36,7 @@ use super::reporter::{Reporter, Reporters};
 use super::syntax::kind;
 use super::{Kind, Outcome};
 use crate::error::Result;
+use crate::search::job::Matches;
 use crate::search::view::SegmentView;
 
 /// `None` if no bucket aggregation has this type.
@@ -68,6 +69,11 @@ trait Divider<'a> {
     fn enter(&mut self, segment: &'a SegmentView) -> Result<()>;
 
     fn divide(&mut self, batch: Batch<'_>, router: &mut Router<'a>) -> Result<()>;
+
+    /// [`Collector::collect_window`], for buckets without children.
+    fn count_window(&mut self, _: &Matches<'_, '_>, _: &mut Router<'a>) -> Result<bool> {
+        Ok(false)
+    }
 
     /// Sends what it has held back. It is called before any result is read.
     fn settle(&mut self, _router: &mut Router<'a>) -> Result<()> {
@@ -102,6 +108,10 @@ impl<'a> Collector<'a> for Dividing<'a> {
     fn collect(&mut self, batch: Batch<'_>) -> Result<()> {
         self.divider.divide(batch, &mut self.router)?;
         self.router.flush()
+    }
+
+    fn collect_window(&mut self, matches: &Matches<'_, '_>) -> Result<bool> {
+        Ok(self.router.only_counts() && self.divider.count_window(matches, &mut self.router)?)
     }
 
     fn preview(&mut self, owner: BucketNumber, route: &[usize]) -> Result<Partial> {

@@ -1,13 +1,13 @@
 //! The two ways to number buckets: by place where the request lists them, and as they are met
 //! where the documents' values make them.
 
+use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
-use rustc_hash::FxBuildHasher;
 use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::search::Budget;
-use crate::search::aggregation::collector::{Batch, BucketNumber, Router, WHOLE};
+use crate::search::aggregation::collector::{Batch, BucketNumber, Router};
 use crate::search::aggregation::key::Key;
 use crate::search::aggregation::partial::{Partial, PartialBuckets};
 use crate::search::aggregation::reporter::Reporters;
@@ -70,7 +70,7 @@ fn too_many() -> Error {
 
 /// A bucket for each word that has come up within each owner.
 pub(super) struct Table<'a> {
-    buckets: IndexSet<(BucketNumber, i64), FxBuildHasher>,
+    buckets: IndexSet<(BucketNumber, i64), RandomState>,
     /// A short cut, as most keywords' words are small: by owner, and by word in the low `word_bits`.
     direct: Vec<BucketNumber>,
     word_bits: u32,
@@ -108,16 +108,14 @@ impl<'a> Table<'a> {
         let owner = |entry: u32| batch.owners[entry as usize];
         // Mostly the short cut knows them all, and a loop without calls is much faster.
         let (direct, word_bits) = (&self.direct[..], self.word_bits);
-        let known = |owner, word| direct.get(direct_place(owner, word, word_bits)).copied();
+        let known = |places: &[_], place| places.get(place).copied().unwrap_or(UNUSED);
         numbers.clear();
-        match batch.last_owner {
-            WHOLE => numbers.extend(words.iter().map(|&word| known(WHOLE, word).unwrap_or(UNUSED))),
-            _ => numbers.extend(
-                entries
-                    .iter()
-                    .zip(words)
-                    .map(|(&entry, &word)| known(owner(entry), word).unwrap_or(UNUSED)),
-            ),
+        if let Some(sole) = batch.sole_owner() {
+            let own = direct.chunks(1 << word_bits).nth(sole as usize).unwrap_or_default();
+            numbers.extend(words.iter().map(|&word| known(own, word as usize)));
+        } else {
+            let place = |(&entry, &word)| direct_place(owner(entry), word, word_bits);
+            numbers.extend(entries.iter().zip(words).map(|it| known(direct, place(it))));
         }
         if numbers.contains(&UNUSED) {
             for (number, (&entry, &word)) in numbers.iter_mut().zip(entries.iter().zip(words)) {
@@ -153,7 +151,7 @@ impl<'a> Table<'a> {
 
     /// The words and buckets within each of `owners`.
     pub fn within(&self, owners: &[BucketNumber]) -> Vec<Vec<(i64, BucketNumber)>> {
-        let mut groups: IndexMap<_, _, FxBuildHasher> =
+        let mut groups: IndexMap<_, _, RandomState> =
             owners.iter().map(|&owner| (owner, Vec::new())).collect();
         for (number, (owner, word)) in (0..).zip(&self.buckets) {
             if let Some(group) = groups.get_mut(owner) {

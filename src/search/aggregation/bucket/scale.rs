@@ -5,6 +5,7 @@ use jiff::tz::TimeZone;
 use serde_json::Value;
 
 use super::calendar::{Calendar, Stretch, Unit};
+use crate::engine::Vectors;
 use crate::error::{Error, Result};
 use crate::search::aggregation::format::text_of;
 use crate::search::aggregation::key::Key;
@@ -12,6 +13,8 @@ use crate::search::aggregation::source::Domain;
 use crate::settings::units::parse_duration;
 
 const MAX_STRETCHES: usize = 2048;
+/// A window is sooner filtered by each of so many than read.
+const FEW_STRETCHES: usize = 8;
 /// Further from zero, floats cannot tell one step from the next.
 const MAX_STEP: f64 = (1u64 << 53) as f64;
 
@@ -145,7 +148,22 @@ impl Stepper {
     pub fn run(&mut self, dates: &[i64]) -> Result<(i64, usize)> {
         let step = self.step(dates[0] as f64)?;
         let stretch = self.last.from..self.last.to;
-        Ok((step, 1 + dates[1..].iter().take_while(|date| stretch.contains(date)).count()))
+        Ok((step, 1 + Vectors::widest().run_within(&dates[1..], stretch)))
+    }
+
+    /// Those that cover the dates from `first` to `last`, if they are few.
+    pub fn stretches(&mut self, mut first: i64, last: i64) -> Option<Vec<Stretch>> {
+        let Scale::Dates(calendar) = &self.scale else { return None };
+        let mut stretches = Vec::new();
+        while first <= last {
+            let stretch = find_stretch(calendar, &mut self.known, first);
+            if stretches.len() == FEW_STRETCHES || stretch.to <= first {
+                return None;
+            }
+            stretches.push(Stretch { from: first, ..stretch });
+            first = stretch.to;
+        }
+        Some(stretches)
     }
 
     /// The step of every value from `least` to `greatest`, if they all have the same.

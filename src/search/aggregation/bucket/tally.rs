@@ -1,7 +1,7 @@
 //! The counting that `terms` and `significant_terms` share.
 
+use foldhash::fast::RandomState;
 use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
 use tantivy::DocId;
 
 use super::include::{Selection, Sieve};
@@ -24,7 +24,7 @@ pub(super) struct Tally<'a> {
 #[derive(Default)]
 pub(super) struct Census {
     pub docs: u64,
-    pub counts: IndexMap<i64, u64, FxBuildHasher>,
+    pub counts: IndexMap<i64, u64, RandomState>,
 }
 
 impl<'a> Tally<'a> {

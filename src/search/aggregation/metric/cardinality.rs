@@ -2,8 +2,8 @@
 
 use bytes::Bytes;
 use datasketches::hll::{HllSketch, HllType, HllUnion};
+use foldhash::fast::RandomState;
 use indexmap::IndexSet;
-use rustc_hash::FxBuildHasher;
 use serde::de::{self, IgnoredAny};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -38,7 +38,7 @@ pub(super) struct Cardinality {
 pub(crate) struct Distinct {
     threshold: usize,
     /// Empty once there is a sketch.
-    exact: IndexSet<u64, FxBuildHasher>,
+    exact: IndexSet<u64, RandomState>,
     sketch: Option<Box<Sketch>>,
 }
 

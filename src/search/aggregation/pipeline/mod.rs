@@ -10,8 +10,8 @@ mod summary;
 
 use std::sync::Arc;
 
+use foldhash::fast::RandomState;
 use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -105,7 +105,7 @@ pub(super) fn link(level: &mut Aggregations) -> Result<()> {
     let paths = level.pipelines.iter().map(|pipeline| resolve_paths(pipeline, level));
     let paths: Vec<_> = paths.collect::<Result<_>>()?;
     let linked = level.pipelines.drain(..).zip(paths).map(|(it, paths)| Pipeline { paths, ..it });
-    let mut waiting: IndexMap<_, _, FxBuildHasher> =
+    let mut waiting: IndexMap<_, _, RandomState> =
         linked.map(|pipeline| (pipeline.name().to_owned(), Some(pipeline))).collect();
     while let Some(first) = waiting.keys().next().cloned() {
         schedule(&first, &mut waiting, &mut level.pipelines)?;
@@ -129,7 +129,7 @@ fn resolve_paths(pipeline: &Pipeline, level: &Aggregations) -> Result<Vec<Path>>
 /// A pipeline is `None` in `waiting` while those that it reads are being scheduled.
 fn schedule(
     name: &str,
-    waiting: &mut IndexMap<String, Option<Pipeline>, FxBuildHasher>,
+    waiting: &mut IndexMap<String, Option<Pipeline>, RandomState>,
     scheduled: &mut Vec<Pipeline>,
 ) -> Result<()> {
     let Some(slot) = waiting.get_mut(name) else {

@@ -7,8 +7,8 @@
 
 use std::ops::Range;
 
+use foldhash::fast::RandomState;
 use indexmap::IndexSet;
-use rustc_hash::FxBuildHasher;
 
 use super::expression::Expression;
 use crate::error::{Error, Result};
@@ -87,7 +87,7 @@ impl Builder<'_> {
     fn table_of(&mut self, expression: &Expression) -> Result<Table> {
         let end = self.push(Node::default())?;
         let start = self.add(expression, end)?;
-        let mut states = IndexSet::<Vec<usize>, FxBuildHasher>::default();
+        let mut states = IndexSet::<Vec<usize>, RandomState>::default();
         states.extend([Vec::new(), self.with_implied(vec![start])?]);
 
         let mut table = Table { next: Vec::new(), accepts: Vec::new() };
