@@ -19,7 +19,7 @@ impl Client<'_> {
     pub async fn create_index(&self, index: &'static str, settings: Value) {
         let mappings = json!({"properties": {
             "token": {"type": "long"},
-            "n": {"type": "integer"},
+            "n": {"type": "integer", "fields": {"date": {"type": "date", "format": "epoch_millis"}}},
             "title": {"type": "text"},
             "tags": {"type": "keyword"},
             NOTE: {"type": "text", "analyzer": "english"},

@@ -21,16 +21,34 @@ pub enum Aggregation {
     Cardinality(String),
     /// With what is computed within each bucket.
     Buckets(Split, Box<Aggregation>),
+    /// Buckets with nothing in them but a count.
+    Counts(Split),
     /// Over the nested objects of the documents.
     Parts(Box<Aggregation>),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Split {
-    Terms { field: String, size: usize },
-    Histogram { field: String, interval: usize },
-    Ranges { field: String, edge: usize },
-    Composite { fields: [String; 2], size: usize },
+    Terms {
+        field: String,
+        size: usize,
+    },
+    Histogram {
+        field: String,
+        interval: usize,
+    },
+    /// Of `n`, which is also mapped as a date in milliseconds.
+    Dates {
+        interval: usize,
+    },
+    Ranges {
+        field: String,
+        edge: usize,
+    },
+    Composite {
+        fields: [String; 2],
+        size: usize,
+    },
     Filter(Query),
     Missing(String),
 }
@@ -74,7 +92,7 @@ impl Aggregation {
 
     fn up_to(depth: usize, scope: Scope) -> Aggregation {
         let inner = |scope| Box::new(Aggregation::up_to(depth - 1, scope));
-        let split = match dice::between(0..=if depth == 0 { 1 } else { 8 }) {
+        let split = match dice::between(0..=if depth == 0 { 1 } else { 9 }) {
             0 => return Aggregation::Stats(scope.number()),
             1 => return Aggregation::Cardinality(scope.any()),
             2 if scope == Scope::Documents => return Aggregation::Parts(inner(Scope::Parts)),
@@ -82,15 +100,20 @@ impl Aggregation {
             4 => Split::Histogram { field: scope.number(), interval: dice::between(2..=9) },
             5 => Split::Ranges { field: scope.number(), edge: dice::below(LARGEST_NUMBER) },
             6 => Split::Missing(scope.any()),
+            7 if scope == Scope::Documents => Split::Dates { interval: dice::between(2..=9) },
             _ => Split::Terms { field: scope.any(), size: dice::between(1..=8) },
         };
-        Aggregation::Buckets(split, inner(scope))
+        match dice::one_in(3) {
+            true => Aggregation::Counts(split),
+            false => Aggregation::Buckets(split, inner(scope)),
+        }
     }
 
     pub fn to_json(&self) -> Value {
         let (mut outer, inner) = match self {
             Aggregation::Stats(field) => return json!({"stats": {"field": field}}),
             Aggregation::Cardinality(field) => return json!({"cardinality": {"field": field}}),
+            Aggregation::Counts(split) => return split.to_json(),
             Aggregation::Buckets(split, inner) => (split.to_json(), inner),
             Aggregation::Parts(inner) => (json!({"nested": {"path": PARTS}}), inner),
         };
@@ -116,21 +139,31 @@ impl Aggregation {
             Aggregation::Cardinality(field) => {
                 json!({"value": group(documents, |source| source.values(field)).len()})
             }
-            Aggregation::Buckets(split, inner) => split.over(documents, inner),
+            Aggregation::Buckets(split, inner) => split.over(documents, Inner(Some(inner))),
+            Aggregation::Counts(split) => split.over(documents, Inner(None)),
             Aggregation::Parts(inner) => {
                 let parts = documents.iter().map(|(id, source)| (*id, source.parts()));
                 let parts = Vec::from_iter(parts);
                 let parts = parts.iter().flat_map(|(id, parts)| parts.iter().map(|it| (*id, it)));
-                inner.bucket(&Vec::from_iter(parts))
+                Inner(Some(inner)).bucket(&Vec::from_iter(parts))
             }
         }
     }
+}
 
-    fn bucket(&self, documents: &[Document<'_>]) -> Value {
-        json!({"doc_count": documents.len(), "inner": self.over(documents)})
+/// What is computed within each bucket.
+#[derive(Clone, Copy)]
+struct Inner<'a>(Option<&'a Aggregation>);
+
+impl Inner<'_> {
+    fn bucket(self, documents: &[Document<'_>]) -> Value {
+        match self.0 {
+            Some(inner) => json!({"doc_count": documents.len(), "inner": inner.over(documents)}),
+            None => json!({"doc_count": documents.len()}),
+        }
     }
 
-    fn keyed_bucket(&self, key: Value, documents: &[Document<'_>]) -> Value {
+    fn keyed_bucket(self, key: Value, documents: &[Document<'_>]) -> Value {
         let mut bucket = self.bucket(documents);
         bucket["key"] = key;
         bucket
@@ -146,6 +179,9 @@ impl Split {
             Split::Histogram { field, interval } => {
                 json!({"histogram": {"field": field, "interval": interval}})
             }
+            Split::Dates { interval } => {
+                json!({"date_histogram": {"field": "n.date", "fixed_interval": format!("{interval}ms")}})
+            }
             Split::Ranges { field, edge } => {
                 json!({"range": {"field": field, "ranges": [{"to": edge}, {"from": edge}]}})
             }
@@ -160,7 +196,7 @@ impl Split {
         }
     }
 
-    fn over(&self, documents: &[Document<'_>], inner: &Aggregation) -> Value {
+    fn over(&self, documents: &[Document<'_>], inner: Inner<'_>) -> Value {
         let bucket_of = |belongs: &dyn Fn(&Document<'_>) -> bool| {
             inner.bucket(&Vec::from_iter(documents.iter().copied().filter(belongs)))
         };
@@ -187,6 +223,9 @@ impl Split {
                         inner.keyed_bucket(json!(step * interval), members)
                     });
                 json!({"buckets": Value::from_iter(buckets)})
+            }
+            Split::Dates { interval } => {
+                Split::Histogram { field: "n".into(), interval: *interval }.over(documents, inner)
             }
             Split::Ranges { field, edge } => json!({"buckets": [
                 bucket_of(&|(_, source)| source.number(field).is_some_and(|it| it < *edge)),
