@@ -13,7 +13,7 @@ use super::{Cluster, ClusterState};
 use crate::error::Result;
 use crate::platform::{Folder, clock};
 
-const REMOVAL_RETRY_PAUSE: Duration = Duration::from_secs(5);
+pub(super) const REMOVAL_RETRY_PAUSE: Duration = Duration::from_secs(5);
 
 pub(super) async fn follow(cluster: Arc<Cluster>) {
     let (mut commits, mut contacts) = (cluster.member.commits(), cluster.member.contact());

@@ -21,11 +21,12 @@ use self::keeper::Keeper;
 pub(super) use self::peers::register_handlers;
 pub(crate) use self::recovery::Recovery;
 use self::recovery::Throttle;
+use super::applier::REMOVAL_RETRY_PAUSE;
 use super::tasks::CopyFailed;
 use super::{Cluster, ClusterState, IndexState, Placement, ShardCopy, ShardRouting};
 use crate::engine::SeqNo;
 use crate::error::{Error, ErrorKind, Result};
-use crate::platform::{Background, CopyFact, Folder, Pool, Pools};
+use crate::platform::{Background, CopyFact, Folder, Pool, Pools, clock};
 use crate::shard::{CopyId, Resources, Shard, ShardConfig, ShardId};
 use crate::transport::NodeId;
 
@@ -267,13 +268,18 @@ async fn sweep(cluster: Arc<Cluster>, id: ShardId) {
     let copies = &cluster.copies;
     let folder = copies.shard_folder(&id);
     id.observe(|| CopyFact::DroppingAfter(SeqNo::NONE.0));
-    if let Err(error) = copies.background.run(&copies.disk_pool, move || Ok(folder.remove()?)).await
+    let removal = copies.background.run(&copies.disk_pool, move || Ok(folder.remove()?)).await;
     {
-        tracing::warn!(error = ?error.to_string(), "cannot remove a copy that has moved to another node");
+        let mut table = copies.write();
+        table.sweeping.remove(&id);
+        table.swept.insert(id.clone());
     }
-    let mut table = copies.write();
-    table.sweeping.remove(&id);
-    table.swept.insert(id);
-    drop(table);
     copies.events.send_replace(());
+    if let Err(error) = removal {
+        tracing::warn!(error = ?error.to_string(), "cannot remove a copy that has moved yet");
+        // The shard may be assigned here meanwhile. If not, it is swept again.
+        copies.stopping.run_until_cancelled(clock::sleep(REMOVAL_RETRY_PAUSE)).await;
+        copies.write().swept.remove(&id);
+        copies.events.send_replace(());
+    }
 }
