@@ -13,7 +13,7 @@ use crate::data_folder::DataFolder;
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::{Background, Disk, DiskLock, Fact, Folder, OsDisk, Pools, observe, random};
 use crate::rest::{self, HttpServer};
-use crate::settings::NodeSettings;
+use crate::settings::{Fullness, NodeSettings};
 use crate::transport::{Identity, Transport};
 
 /// How long a stop waits for the requests in progress.
@@ -72,6 +72,7 @@ impl Node {
                 http_address,
                 roles: settings.roles,
                 attributes: settings.attributes.clone(),
+                fullness: Fullness::Roomy,
             },
             discovery: settings.discovery.clone(),
             transport: transport.clone(),
@@ -82,9 +83,9 @@ impl Node {
         let cluster = Cluster::start(setup).await?;
         tracing::info!(
             version = env!("CARGO_PKG_VERSION"),
-            ?name,
+            name,
             id = %data.node,
-            data = ?settings.data_path,
+            data = &*settings.data_path.to_string_lossy(),
             http = %http_address,
             transport = %transport_address,
             "started"

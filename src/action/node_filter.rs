@@ -115,6 +115,7 @@ mod tests {
                 http_address: address,
                 roles: Roles { master, data, voting_only: false },
                 attributes: [("zone".to_owned(), format!("z{}", number % 2))].into(),
+                fullness: Default::default(),
             };
             state.nodes.insert(ids[number].clone(), node);
         }

@@ -22,6 +22,7 @@ mod data_streams;
 mod dated_name;
 mod definitions;
 mod diff;
+mod disks;
 mod expression;
 mod health;
 mod index_name;
@@ -42,6 +43,7 @@ mod templates;
 mod tests;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use tokio::sync::watch;
@@ -94,6 +96,8 @@ pub(crate) struct Cluster {
     transport: Arc<Transport>,
     applied: watch::Sender<Arc<ClusterState>>,
     copies: LocalCopies,
+    /// Of the disk, for the copies that are being fetched.
+    reserved_bytes: AtomicU64,
     member: Arc<Member>,
     background: Background,
 }
@@ -107,6 +111,7 @@ impl Cluster {
             transport: setup.transport,
             applied: watch::Sender::default(),
             copies: LocalCopies::new(setup.indices_folder, setup.pools),
+            reserved_bytes: AtomicU64::default(),
             member,
             background: Background::default(),
         });
@@ -120,10 +125,14 @@ impl Cluster {
         cluster.register::<tasks::CopyStarted>();
         cluster.register::<tasks::CopyFailed>();
         cluster.register::<tasks::RemoveCopies>();
+        cluster.register::<disks::ReportFullness>();
         cluster.register::<Reroute>();
         cluster.register::<ChangeClusterSettings>();
         cluster.background.spawn(applier::follow(cluster.clone()));
         cluster.background.spawn(applier::remove_deleted_indices(cluster.clone()));
+        if cluster.local.holds_data() {
+            cluster.background.spawn(disks::watch(cluster.clone()));
+        }
         Ok(cluster)
     }
 

@@ -16,7 +16,7 @@ use super::{Aliases, Definitions};
 use crate::error::{ErrorKind, Result};
 use crate::mapping::Mapping;
 use crate::platform::{Fact, ShardOutline, clock, random};
-use crate::settings::{ClusterSettings, Durability, IndexSettings, Roles};
+use crate::settings::{ClusterSettings, Durability, Fullness, IndexSettings, Roles};
 use crate::shard::{CopyId, ShardId};
 use crate::transport::NodeId;
 
@@ -89,6 +89,9 @@ pub(crate) struct NodeInfo {
     pub http_address: SocketAddr,
     pub roles: Roles,
     pub attributes: BTreeMap<String, String>,
+    /// Of its disk, as it has last reported.
+    #[serde(default)]
+    pub fullness: Fullness,
 }
 
 impl NodeInfo {

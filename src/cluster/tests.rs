@@ -56,6 +56,7 @@ impl Story {
             http_address: "127.0.0.1:9300".parse().unwrap(),
             roles: Default::default(),
             attributes: Default::default(),
+            fullness: Default::default(),
         };
         self.run(Box::new(move |state| {
             super::membership::take_office(state, &node, &info);

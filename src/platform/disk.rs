@@ -58,11 +58,21 @@ pub struct DiskSpace {
 
 impl DiskSpace {
     pub(crate) fn used(self) -> u64 {
-        self.total.saturating_sub(self.available)
+        self.total.saturating_sub(self.free)
+    }
+
+    /// Without what is reserved for others, as `df` counts.
+    pub(crate) fn usable(self) -> u64 {
+        self.used() + self.available
     }
 
     pub(crate) fn used_percent(self) -> f64 {
-        100.0 * self.used() as f64 / self.total.max(1) as f64
+        100.0 * self.used() as f64 / self.usable().max(1) as f64
+    }
+
+    pub(crate) fn after_writing(self, bytes: u64) -> DiskSpace {
+        let [free, available] = [self.free, self.available].map(|room| room.saturating_sub(bytes));
+        DiskSpace { free, available, ..self }
     }
 }
 

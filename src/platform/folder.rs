@@ -24,11 +24,11 @@ impl Folder {
         Folder { disk, path: path.into() }
     }
 
-    /// The folder `name` inside this one, which need not exist.
     pub fn space(&self) -> io::Result<DiskSpace> {
         self.disk.space(&self.path)
     }
 
+    /// The folder `name` inside this one, which need not exist.
     pub fn child(&self, name: &str) -> Folder {
         Folder::new(self.disk.clone(), self.path.join(name))
     }

@@ -1,7 +1,7 @@
 //! Blocks: settings that forbid some kinds of request on an index, or on the whole cluster.
 
 use super::units::parse_bool;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 /// What a request does, as far as blocks care.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +23,8 @@ pub(crate) enum Block {
     Metadata,
     AllowingDeletion,
     ClusterAllowingDeletion,
+    /// No setting, but the effect of a disk that is nearly full.
+    Flood,
 }
 
 impl Level {
@@ -56,7 +58,21 @@ impl Block {
             Block::ClusterAllowingDeletion => {
                 (13, "cluster read-only / allow delete (api)", &[Write, MetadataWrite])
             }
+            Block::Flood => (12, "disk usage exceeded flood-stage watermark", &[Write]),
         }
+    }
+
+    /// `index` is the one that has this block, or `None` for the cluster.
+    pub fn error(self, index: Option<&str>) -> Error {
+        let (kind, status) = match self {
+            Block::AllowingDeletion | Block::Flood => {
+                (ErrorKind::BlockedForNow, "TOO_MANY_REQUESTS")
+            }
+            _ => (ErrorKind::Blocked, "FORBIDDEN"),
+        };
+        let subject = index.map_or(String::new(), |name| format!("index [{name}] "));
+        let (number, description, _) = self.facts();
+        kind.because(format!("{subject}blocked by: [{status}/{number}/{description}];"))
     }
 }
 
@@ -77,15 +93,7 @@ impl Blocks {
 
     /// `index` is the one that has these blocks, or `None` for the cluster.
     pub fn check(&self, level: Level, index: Option<&str>) -> Result<()> {
-        let Some(block) = self.iter().filter(|block| block.facts().2.contains(&level)).min() else {
-            return Ok(());
-        };
-        let (kind, status) = match block {
-            Block::AllowingDeletion => (ErrorKind::BlockedForNow, "TOO_MANY_REQUESTS"),
-            _ => (ErrorKind::Blocked, "FORBIDDEN"),
-        };
-        let subject = index.map_or(String::new(), |name| format!("index [{name}] "));
-        let (number, description, _) = block.facts();
-        Err(kind.because(format!("{subject}blocked by: [{status}/{number}/{description}];")))
+        let block = self.iter().filter(|block| block.facts().2.contains(&level)).min();
+        block.map_or(Ok(()), |block| Err(block.error(index)))
     }
 }

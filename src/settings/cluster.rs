@@ -11,8 +11,8 @@ use serde_json::{Map, Value};
 
 use super::auto_create::AutoCreate;
 use super::definition::{Changes, Defined, Definition, dynamic, list};
-use super::units::{parse_bool, parse_bytes, parse_duration, parse_integer};
-use super::{Block, Blocks, NodeFilters, NodeSettings, Texts};
+use super::units::{parse_bool, parse_bytes, parse_duration, parse_integer, parse_interval};
+use super::{Block, Blocks, NodeFilters, NodeSettings, Texts, Watermarks};
 use crate::error::{Error, Result};
 
 const DESTRUCTIVE_REQUIRES_NAME: &str = "action.destructive_requires_name";
@@ -54,6 +54,8 @@ pub(crate) struct ClusterSettings {
     pub concurrent_recoveries: usize,
     pub concurrent_rebalances: usize,
     pub max_shards_per_node: usize,
+    pub watermarks: Watermarks,
+    pub disk_check_interval: Duration,
     /// Whether deleting indices by a wildcard is refused. Overrides the nodes' own setting.
     pub destructive_requires_name: Option<bool>,
     pub auto_create: AutoCreate,
@@ -118,6 +120,36 @@ impl Defined for ClusterSettings {
         dynamic("cluster.max_shards_per_node", "1000", |settings, text| {
             parse_integer(text, 1..=100_000).map(|limit| settings.max_shards_per_node = limit)
         }),
+        dynamic("cluster.routing.allocation.disk.threshold_enabled", "true", |settings, text| {
+            parse_bool(text).map(|enabled| settings.watermarks.are_enabled = enabled)
+        }),
+        dynamic("cluster.routing.allocation.disk.watermark.low", "85%", |it, text| {
+            it.watermarks.low.set(text)
+        }),
+        dynamic(
+            "cluster.routing.allocation.disk.watermark.low.max_headroom",
+            "200gb",
+            |it, text| it.watermarks.low.set_headroom(text),
+        ),
+        dynamic("cluster.routing.allocation.disk.watermark.high", "90%", |it, text| {
+            it.watermarks.high.set(text)
+        }),
+        dynamic(
+            "cluster.routing.allocation.disk.watermark.high.max_headroom",
+            "150gb",
+            |it, text| it.watermarks.high.set_headroom(text),
+        ),
+        dynamic("cluster.routing.allocation.disk.watermark.flood_stage", "95%", |it, text| {
+            it.watermarks.flood.set(text)
+        }),
+        dynamic(
+            "cluster.routing.allocation.disk.watermark.flood_stage.max_headroom",
+            "100gb",
+            |it, text| it.watermarks.flood.set_headroom(text),
+        ),
+        dynamic("cluster.info.update.interval", "1s", |settings, text| {
+            parse_interval(text).map(|interval| settings.disk_check_interval = interval)
+        }),
         dynamic("indices.recovery.max_bytes_per_sec", "40mb", |settings, text| {
             let rate = if text == "-1" { Ok(0) } else { parse_bytes(text) };
             rate.map(|rate| settings.recovery_bytes_per_sec = rate)
@@ -168,6 +200,8 @@ impl Defined for ClusterSettings {
             concurrent_recoveries: 0,
             concurrent_rebalances: 0,
             max_shards_per_node: 0,
+            watermarks: Watermarks::default(),
+            disk_check_interval: Duration::ZERO,
             destructive_requires_name: None,
             auto_create: AutoCreate::default(),
             blocks: Blocks::default(),
@@ -240,6 +274,7 @@ impl TryFrom<Layers<Texts>> for ClusterSettings {
                 "[search.default_keep_alive] must not be longer than [search.max_keep_alive]",
             ));
         }
+        settings.watermarks.finish(&merged)?;
         Ok(ClusterSettings { given, ..settings })
     }
 }

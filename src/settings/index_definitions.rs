@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::definition::{Definition, dynamic, fixed, list};
-use super::units::{parse_bool, parse_bytes, parse_duration, parse_integer};
+use super::units::{parse_bool, parse_bytes, parse_duration, parse_integer, parse_interval};
 use super::{Block, Durability, IndexSettings, ReplicaRange, texts};
 use crate::error::{Error, Result};
 
@@ -21,7 +21,6 @@ pub(super) const FINAL: [&str; 4] =
 const MAX_INT: u32 = i32::MAX as u32;
 const NO_PIPELINE: &str = "_none";
 const MAX_SHARDS: u32 = 1024;
-const MIN_SYNC_INTERVAL: Duration = Duration::from_millis(100);
 
 pub(super) const DEFINITIONS: &[Definition<IndexSettings>] = &[
     fixed(SHARDS, "1", |settings, text| {
@@ -92,7 +91,7 @@ pub(super) const DEFINITIONS: &[Definition<IndexSettings>] = &[
         parse_durability(text).map(|durability| settings.durability = durability)
     }),
     dynamic("index.translog.sync_interval", "5s", |settings, text| {
-        parse_sync_interval(text).map(|interval| settings.sync_interval = interval)
+        parse_interval(text).map(|interval| settings.sync_interval = interval)
     }),
     dynamic("index.translog.flush_threshold_size", "512mb", |settings, text| {
         parse_flush_threshold(text).map(|bytes| settings.flush_threshold_bytes = bytes)
@@ -201,12 +200,6 @@ fn parse_durability(text: &str) -> Result<Durability> {
         "async" => Ok(Durability::Async),
         _ => Err(Error::illegal_argument("only [request] and [async] are allowed")),
     }
-}
-
-fn parse_sync_interval(text: &str) -> Result<Duration> {
-    Some(parse_duration(text)?)
-        .filter(|interval| *interval >= MIN_SYNC_INTERVAL)
-        .ok_or_else(|| Error::illegal_argument(format!("it must be >= [{MIN_SYNC_INTERVAL:?}]")))
 }
 
 fn parse_flush_threshold(text: &str) -> Result<u64> {

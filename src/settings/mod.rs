@@ -14,6 +14,7 @@ mod node;
 mod roles;
 mod texts;
 pub(crate) mod units;
+mod watermarks;
 mod yaml;
 
 pub(crate) use blocks::{Block, Blocks, Level};
@@ -24,3 +25,4 @@ pub(crate) use index::{Durability, GivenSettings, IndexSettings, SettingsUpdate}
 pub use node::NodeSettings;
 pub(crate) use roles::Roles;
 pub(crate) use texts::{Texts, settings_json};
+pub(crate) use watermarks::{Fullness, Watermarks};

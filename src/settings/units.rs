@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use crate::error::{Error, Result};
 
+const MIN_INTERVAL: Duration = Duration::from_millis(100);
 const SECOND: u64 = 1_000_000_000;
 const NANOS_PER_UNIT: [(&str, u64); 7] = [
     ("nanos", 1),
@@ -36,6 +37,13 @@ pub(crate) fn parse_duration(text: &str) -> Result<Duration> {
         )));
     };
     Ok(Duration::from_nanos(count.saturating_mul(*scale).min(i64::MAX as u64)))
+}
+
+/// For what is done again and again.
+pub(super) fn parse_interval(text: &str) -> Result<Duration> {
+    Some(parse_duration(text)?)
+        .filter(|interval| *interval >= MIN_INTERVAL)
+        .ok_or_else(|| Error::illegal_argument(format!("it must be >= [{MIN_INTERVAL:?}]")))
 }
 
 /// Reads `512mb`, `1.5g` or `100b`.

@@ -56,6 +56,13 @@ impl Cluster {
         machine.disk.inject(fault);
     }
 
+    /// Writes may be refused and copies lack a place, but nothing may be lost or stale.
+    pub fn crowd_disk(&self, machine: &Machine, percent: u64) {
+        machine.suffers(format_args!("has a disk that is {percent}% full"));
+        self.open_outage(|_| {});
+        machine.disk.inject(DiskFault::Crowded { percent });
+    }
+
     /// No repair cuts a stall short.
     pub fn stall_disk(&self, machine: &Machine, duration: Duration) {
         machine.suffers(format_args!("has a disk that stalls for {duration:?}"));

@@ -180,10 +180,13 @@ impl Cluster {
         );
         // Health doesn't tell whether the master takes changes again, so it is sent an empty one.
         let no_change = Request::new("DELETE", "/absent?ignore_unavailable=true");
-        for request in [no_change, Request::new("GET", path)] {
+        // Nor does it tell whether the block of a full disk has lifted.
+        let blocks = Request::new("GET", "/_cluster/state/blocks");
+        for request in [no_change, Request::new("GET", path), blocks] {
             for machine in &members {
                 match machine.send(&request).await {
-                    Ok(Response { status: 200, .. }) => {}
+                    Ok(Response { status: 200, body })
+                        if !body.to_string().contains("flood-stage") => {}
                     Ok(Response { body, .. }) => return Err(format!("{}: {body}", machine.name)),
                     unhealthy => return Err(format!("{}: {unhealthy:?}", machine.name)),
                 }

@@ -42,6 +42,8 @@ pub enum DiskFault {
     FailedSyncs { one_in: usize },
     /// The disk holds no more than this. Removing a file makes room.
     Full { capacity: usize },
+    /// Something else takes so much of the disk, however much the node adds or removes.
+    Crowded { percent: u64 },
     /// Syncs do nothing and report success. No store survives this, so it tests the checkers.
     #[cfg(test)]
     LyingSyncs,

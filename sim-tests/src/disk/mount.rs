@@ -138,8 +138,16 @@ impl Disk for Mount {
         Ok(Bytes::copy_from_slice(&state.tree.files[file].visible))
     }
 
-    fn space(&self, path: &Path) -> io::Result<DiskSpace> {
-        let state = self.call("measure", path)?;
+    /// Nodes measure all the time, which must not use up a crash that is aimed at other calls.
+    fn space(&self, _: &Path) -> io::Result<DiskSpace> {
+        let state = self.disk.state();
+        if state.errs() {
+            return Err(injected("disk: call failed", ErrorKind::Other));
+        }
+        if let Some(DiskFault::Crowded { percent }) = state.fault {
+            let free = (100 - percent) << 30;
+            return Ok(DiskSpace { total: 100 << 30, free, available: free });
+        }
         let free = state.free_bytes().min(1 << 40) as u64;
         Ok(DiskSpace { total: free + state.tree.used_bytes() as u64, free, available: free })
     }

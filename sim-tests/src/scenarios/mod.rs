@@ -8,6 +8,7 @@ mod failover;
 mod membership;
 mod moves;
 mod reordering;
+mod watermarks;
 
 use std::time::Duration;
 
@@ -99,6 +100,10 @@ scenarios! {
     moves::in_sync_trim_drops_only_copy,
     moves::silent_partial_search,
     moves::writes_wait_for_enough_copies,
+
+    watermarks::a_flood_blocks_writes_until_there_is_room,
+    watermarks::copies_leave_a_crowded_disk,
+    watermarks::a_copy_that_would_not_fit_is_not_fetched,
 
     membership::without_a_master_only_reads_go_on,
     membership::a_node_of_another_cluster_is_refused,

@@ -101,6 +101,10 @@ impl World<'_> {
                 self.break_disk(victim, DiskFault::Full { capacity }).await;
                 "full disk"
             }
+            Fault::DiskCrowded { percent } => {
+                cluster.crowd_disk(victim, percent.min(100));
+                "crowded disk"
+            }
             Fault::DiskStall { for_ms } => {
                 cluster.stall_disk(victim, millis(for_ms));
                 "disk stall"

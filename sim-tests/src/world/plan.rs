@@ -221,6 +221,9 @@ pub enum Fault {
     DiskFull {
         room: usize,
     },
+    DiskCrowded {
+        percent: u64,
+    },
     DiskStall {
         for_ms: u64,
     },

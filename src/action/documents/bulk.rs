@@ -233,6 +233,9 @@ impl BulkItem {
         if id.is_empty() {
             return Err(Error::illegal_argument("if _id is specified it must not be empty"));
         }
+        if !matches!(self.change, Change::Delete) {
+            state.check_disks(&destination.index)?;
+        }
         if let Change::Update(update) = &mut self.change
             && let Edit::Script { script, .. } = &mut update.edit
         {

@@ -5,8 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use super::loads::Loads;
-use crate::cluster::state::{ClusterState, NodeInfo, ShardRouting};
-use crate::settings::{Allocatable, ClusterSettings, IndexSettings, NodeFilters, NodePatterns};
+use crate::cluster::state::{ClusterState, NodeInfo, ShardCopy, ShardRouting};
+use crate::settings::{
+    Allocatable, ClusterSettings, Fullness, IndexSettings, NodeFilters, NodePatterns,
+};
 use crate::transport::NodeId;
 use crate::wildcard;
 
@@ -38,6 +40,8 @@ pub(crate) enum Objection<'a> {
         rule: &'static str,
         patterns: &'a NodePatterns,
     },
+    /// The watermark that the disk has passed.
+    Full(Fullness),
     LacksAttribute(&'a str),
     Crowded {
         attribute: &'a str,
@@ -68,6 +72,7 @@ impl Objection<'_> {
             Objection::PrimaryNotStarted => "replica_after_primary_active",
             Objection::Disabled => "enable",
             Objection::Filter { .. } => "filter",
+            Objection::Full(_) => "disk_threshold",
             Objection::LacksAttribute(_) | Objection::Crowded { .. } => "awareness",
             Objection::Busy { .. } | Objection::PrimaryUnproven => "throttling",
         }
@@ -97,6 +102,9 @@ impl fmt::Display for Objection<'_> {
                     out,
                     "this node {fit} [{scope}.routing.allocation.{rule}], which is [{patterns}]"
                 )
+            }
+            Objection::Full(fullness) => {
+                write!(out, "this node's disk is fuller than [{}] allows", fullness.setting())
             }
             Objection::LacksAttribute(attribute) => {
                 write!(out, "this node has no [node.attr.{attribute}], which {AWARENESS} asks for")
@@ -192,6 +200,13 @@ impl<'a> Deciders<'a> {
         let mut objections = self.against_holding(seeker, node, info);
         objections.extend(shard.copy_on(node).map(|_| Objection::SameShard));
         objections.extend((!is_enabled).then_some(Objection::Disabled));
+        // A new primary is empty, and a replica that returns has its files there already.
+        let returns = || {
+            shard.copies().filter_map(ShardCopy::unassigned).any(|it| it.last_node() == Some(node))
+        };
+        if info.fullness == Fullness::Low && need != Need::Primary && !returns() {
+            objections.push(Objection::Full(Fullness::Low));
+        }
         if need != Need::Primary {
             objections.extend(self.against_recovery(shard, node));
         }
@@ -234,7 +249,8 @@ impl<'a> Deciders<'a> {
                 .filter(|other| *other == value);
             (neighbours.count() >= limit).then_some(Objection::Crowded { attribute, value, limit })
         });
-        filters.chain(awareness).collect()
+        let disk = (node.fullness >= Fullness::High).then_some(Objection::Full(Fullness::High));
+        filters.chain(awareness).chain(disk).collect()
     }
 
     fn against_recovery(&self, shard: &ShardRouting, node: &NodeId) -> Option<Objection<'static>> {

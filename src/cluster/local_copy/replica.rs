@@ -106,6 +106,8 @@ impl Keeper {
         self.close().await;
         self.id.observe(|| CopyFact::DroppingAfter(SeqNo::NONE.0));
         self.in_folder(Manifest::clear).await?;
+        let bytes = manifest.segments.iter().map(|(_, length)| length).sum();
+        let _room = self.cluster.reserve_room(bytes).await?;
         self.with_entry(|copy| copy.recovery.expect_files(&manifest));
         for &(generation, length) in &manifest.segments {
             let mut file =

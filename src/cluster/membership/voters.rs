@@ -91,6 +91,7 @@ mod tests {
                 http_address: address,
                 roles: Roles { master: letter != 'x', voting_only: letter == 'v', data: true },
                 attributes: Default::default(),
+                fullness: Default::default(),
             };
             state.nodes.insert(id(letter), info);
         }

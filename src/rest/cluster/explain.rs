@@ -63,7 +63,7 @@ pub(super) async fn get(mut call: Call) -> Result<Reply> {
         answer["unassigned_info"] = vacancy_json(vacancy, shard.is_delayed(copy));
     }
     if with_disks {
-        // This lists the figures that allocation goes by, and disk usage is not among them.
+        // The master is told which watermark a disk has passed, and no sizes.
         answer["cluster_info"] = json!({"nodes": {}, "shard_sizes": {}, "shard_paths": {}});
     }
     let explanation = Explanation::of(state, index, shard, copy);

@@ -84,25 +84,27 @@ pub(super) fn metrics(list: &str) -> Result<Vec<&'static str>> {
 }
 
 fn blocks(view: &StateView) -> Value {
-    let describe = |blocks: &Blocks| {
-        let described = blocks.iter().map(Block::facts).map(|(id, description, levels)| {
-            let levels = Vec::from_iter(levels.iter().filter_map(|level| level.name()));
-            (
-                id.to_string(),
-                json!({"description": description, "retryable": false, "levels": levels}),
-            )
-        });
+    let describe = |blocks: &Blocks, flood: Option<Block>| {
+        let described =
+            blocks.iter().chain(flood).map(Block::facts).map(|(id, description, levels)| {
+                let levels = Vec::from_iter(levels.iter().filter_map(|level| level.name()));
+                (
+                    id.to_string(),
+                    json!({"description": description, "retryable": false, "levels": levels}),
+                )
+            });
         described.collect::<Value>()
     };
     let indices = view.indices.iter().map(|index| {
-        let mut blocks = describe(&index.settings.blocks);
+        let flood = view.state.flooded_holder(index).map(|_| Block::Flood);
+        let mut blocks = describe(&index.settings.blocks, flood);
         if index.is_closed {
             blocks["4"] = json!({"description": "index closed", "retryable": false, "levels": ["read", "write"]});
         }
         (&*index.name, blocks)
     });
     let is_some = |(_, blocks): &(&str, Value)| *blocks != json!({});
-    let global = describe(&view.state.settings.blocks);
+    let global = describe(&view.state.settings.blocks, None);
     [("global", global), ("indices", indices.filter(is_some).collect())]
         .into_iter()
         .filter(is_some)

@@ -10,7 +10,7 @@ use crate::world::plan::{Action, Blow, Fault, Shape, Step, Victim};
 
 type Draw = fn() -> Fault;
 
-const OF_A_MACHINE: [Draw; 14] = [
+const OF_A_MACHINE: [Draw; 15] = [
     || Fault::Stop,
     || Fault::Crash(Crash::Kill),
     || Fault::Crash(Crash::PowerCut),
@@ -23,6 +23,7 @@ const OF_A_MACHINE: [Draw; 14] = [
     || Fault::DiskErrors { one_in: dice::pick(&[1, 4, 16]) },
     || Fault::FailedSyncs { one_in: dice::pick(&[1, 4, 16]) },
     || Fault::DiskFull { room: up_to(&[4000]) },
+    || Fault::DiskCrowded { percent: dice::pick(&[87, 92, 97]) },
     || Fault::DiskStall { for_ms: up_to(&[500, 8000]) as u64 },
     || Fault::ClockJump { by_ms: dice::pick(&[-1, 1]) * up_to(&[5000, 365 * DAY_MS]) as i64 },
 ];

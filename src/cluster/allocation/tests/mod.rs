@@ -72,6 +72,7 @@ impl Bench {
             http_address: format!("127.0.0.{number}:9200").parse().unwrap(),
             roles: Roles::default(),
             attributes: [("zone".to_owned(), format!("z{}", number % 2))].into(),
+            fullness: Default::default(),
         };
         let joined = self.change(|state| {
             node_left(state, &node(number));

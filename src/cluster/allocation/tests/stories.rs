@@ -2,6 +2,8 @@
 
 use super::*;
 use crate::cluster::HealthStatus;
+use crate::cluster::disks::ReportFullness;
+use crate::settings::Fullness;
 
 impl Bench {
     /// The primary is on node 0, and the replicas on the nodes that follow.
@@ -28,6 +30,10 @@ impl Bench {
 
     fn report_of(&self, number: usize) -> CopyStarted {
         self.reports(|copy| copy.node() == Some(&node(number))).remove(0)
+    }
+
+    fn fill(&mut self, number: usize, fullness: Fullness) {
+        self.run(ReportFullness { node: node(number), fullness }).unwrap();
     }
 
     fn assert_explains(&self, position: usize, fragment: &str) {
@@ -220,4 +226,40 @@ fn a_new_node_gets_its_share_of_copies_and_primaries_two_at_a_time() {
     let primaries =
         shards(&bench.state).filter(|(_, shard)| shard.active_primary() == Some(&node(2)));
     assert_eq!((bench.relocations, primaries.count()), (4, 2));
+}
+
+#[test]
+fn a_copy_leaves_a_full_disk_once_another_has_room() {
+    let mut bench = Bench::with_shard(2, 0);
+    bench.fill(1, Fullness::Low);
+    bench.fill(0, Fullness::Flooded);
+    assert_eq!(bench.layout(), "0");
+    bench.assert_explains(0, "disk.watermark.low");
+    assert!(bench.state.check_disks(&bench.state.indices["logs"]).is_err());
+
+    bench.fill(1, Fullness::Roomy);
+    bench.settle();
+    assert_eq!(bench.layout(), "1");
+    assert!(bench.state.check_disks(&bench.state.indices["logs"]).is_ok());
+}
+
+#[test]
+fn above_the_low_watermark_only_a_new_primary_or_a_returning_replica_is_placed() {
+    let mut bench = Bench::new(2);
+    (0..2).for_each(|number| bench.fill(number, Fullness::High));
+    bench.create("logs", 1, 1);
+    assert_eq!(bench.layout(), "- -");
+    (0..2).for_each(|number| bench.fill(number, Fullness::Low));
+    bench.settle();
+    assert_eq!(bench.layout(), "0 -");
+
+    bench.fill(1, Fullness::Roomy);
+    bench.settle();
+    bench.fill(1, Fullness::Low);
+    let CopyStarted { shard, copy, primary_term } = bench.report_of(1);
+    bench
+        .run(RemoveCopies { shard, primary_term, copies: vec![copy], reason: String::new() })
+        .unwrap();
+    bench.wait(1_000);
+    assert_eq!(bench.layout(), "0 1?");
 }
