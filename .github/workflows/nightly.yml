@@ -41,3 +41,10 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: ci/clients
+
+  console:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - run: ci/console

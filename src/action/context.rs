@@ -107,6 +107,10 @@ impl Context {
         self.with(Lineage { opaque_id, ..Lineage::default() })
     }
 
+    pub(super) fn opaque_id(&self) -> Option<Arc<str>> {
+        self.lineage.opaque_id.clone()
+    }
+
     /// Runs `action` as a task, which is a child of this context's task if it has one.
     pub async fn execute<A: Action>(&self, action: A) -> Result<A::Response> {
         let (slot, name, parent) = (self.take_slot(A::ACCESS)?, action.name(), self.clone());

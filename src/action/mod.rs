@@ -15,6 +15,7 @@ pub(crate) mod indices;
 mod node_filter;
 mod preference;
 pub(crate) mod search;
+mod slow_log;
 pub(crate) mod tasks;
 
 pub(crate) use claim::Claim;

@@ -10,6 +10,7 @@ mod call;
 mod cat;
 mod cluster;
 mod compression;
+mod console;
 mod definitions;
 mod documents;
 mod fields;

@@ -18,6 +18,8 @@ enum Content {
     /// JSON that `filter_path` leaves whole, so that a failure never looks like an empty result.
     Error(Vec<u8>),
     Text(String),
+    /// With its media type.
+    File(&'static str, &'static str),
 }
 
 impl Reply {
@@ -32,6 +34,12 @@ impl Reply {
 
     pub fn text(text: String) -> Reply {
         Reply { status: 200, content: Content::Text(text), header: None }
+    }
+
+    /// A part of a web page, which may do no more than `policy` allows.
+    pub fn file(media_type: &'static str, text: &'static str, policy: &str) -> Reply {
+        let header = Some((header::CONTENT_SECURITY_POLICY, policy.to_owned()));
+        Reply { status: 200, content: Content::File(media_type, text), header }
     }
 
     /// The answer to a `HEAD`.
@@ -73,6 +81,7 @@ impl Reply {
         let json_type = if output.is_yaml { "application/yaml" } else { dialect.json_type() };
         let (content_type, body) = match self.content {
             Content::Text(text) => ("text/plain; charset=UTF-8", Ok(text.into_bytes())),
+            Content::File(media_type, text) => (media_type, Ok(text.into())),
             Content::Json(json) => (json_type, output.apply(json)),
             Content::Error(json) => (json_type, output.unfiltered().apply(json)),
         };

@@ -15,10 +15,12 @@ use hyper::http::request::Parts;
 use super::body::Bodies;
 use super::output::Output;
 use super::reply::Dialect;
+use super::stats::RequestTimes;
 use super::{Call, Params, Reply, compression};
 use crate::action::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::mapping::NO_TYPE;
+use crate::platform::clock::Instant;
 
 /// A client's own name for its request, which is shown in its tasks and returned in the response.
 const OPAQUE_ID: &str = "x-opaque-id";
@@ -30,6 +32,7 @@ pub(super) fn router(context: Context) -> Router {
     super::stats::add_routes(&mut routes);
     super::cat::add_routes(&mut routes);
     super::cluster::add_routes(&mut routes);
+    super::console::add_routes(&mut routes);
     super::documents::add_routes(&mut routes);
     super::fields::add_routes(&mut routes);
     super::indices::add_routes(&mut routes);
@@ -44,6 +47,7 @@ type Handlers = BTreeMap<&'static str, Handler>;
 #[derive(Default)]
 pub(super) struct Routes {
     by_path: BTreeMap<&'static str, Handlers>,
+    pub times: RequestTimes,
 }
 
 impl Routes {
@@ -72,18 +76,20 @@ impl Routes {
 
     fn into_router(self, context: Context) -> Router {
         let bodies = Bodies::new(context.pools.write.clone());
-        let service = |handlers| {
-            let route =
-                Arc::new(Route { handlers, context: context.clone(), bodies: bodies.clone() });
+        let service = |pattern, handlers| {
+            let (context, bodies, times) = (context.clone(), bodies.clone(), self.times.clone());
+            let route = Arc::new(Route { pattern, handlers, context, bodies, times });
             move |request: Request| async move { route.respond(request).await }
         };
-        let mut router = Router::new().fallback(service(Handlers::new()));
+        let mut router = Router::new().fallback(service("unknown", Handlers::new()));
         for (path, handlers) in self.by_path {
             if path != "/" {
-                router = router
-                    .route(&format!("{path}/"), axum::routing::any(service(handlers.clone())));
+                router = router.route(
+                    &format!("{path}/"),
+                    axum::routing::any(service(path, handlers.clone())),
+                );
             }
-            router = router.route(path, axum::routing::any(service(handlers)));
+            router = router.route(path, axum::routing::any(service(path, handlers)));
         }
         router
     }
@@ -91,14 +97,16 @@ impl Routes {
 
 /// All that is served on one path.
 struct Route {
+    pattern: &'static str,
     handlers: Handlers,
     context: Context,
     bodies: Bodies,
+    times: RequestTimes,
 }
 
 impl Route {
     async fn respond(&self, request: Request) -> Response {
-        let opaque_id = request.headers().get(OPAQUE_ID).cloned();
+        let (started, opaque_id) = (Instant::now(), request.headers().get(OPAQUE_ID).cloned());
         // Some clients would try to unpack the body that a `HEAD` lacks.
         let takes_gzip =
             request.method() != Method::HEAD && compression::is_accepted(request.headers());
@@ -109,6 +117,7 @@ impl Route {
         if let Some(opaque_id) = opaque_id {
             response.headers_mut().insert(OPAQUE_ID, opaque_id);
         }
+        self.times.note(self.pattern, response.status(), started.elapsed());
         response.map(Into::into)
     }
 

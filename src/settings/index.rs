@@ -11,7 +11,9 @@ use serde_json::Value;
 
 use super::definition::{Changes, Defined, Definition};
 use super::index_definitions::{ANALYSIS, DEFINITIONS, FINAL, REPLICAS, ROUTING_SHARDS, SHARDS};
-use super::{ActiveShardCount, Blocks, NodeFilters, ReplicaRange, Texts, settings_json};
+use super::{
+    ActiveShardCount, Blocks, NodeFilters, ReplicaRange, Texts, Thresholds, settings_json,
+};
 use crate::analysis::{Catalog, Limits};
 use crate::error::{Error, Result};
 use crate::wildcard;
@@ -73,6 +75,11 @@ pub(crate) struct IndexSettings {
     /// Where a query that names no field looks.
     pub default_fields: Vec<String>,
     pub lenient_query_string: bool,
+    pub slow_queries: Thresholds,
+    pub slow_fetches: Thresholds,
+    pub slow_writes: Thresholds,
+    /// How much of a document the slow log shows.
+    pub slow_source_chars: usize,
     pub(super) analysis_limits: Limits,
     analysis: Arc<Catalog>,
     given: Texts,
@@ -195,6 +202,10 @@ impl Defined for IndexSettings {
             requests_cache: false,
             default_fields: Vec::new(),
             lenient_query_string: false,
+            slow_queries: Thresholds::default(),
+            slow_fetches: Thresholds::default(),
+            slow_writes: Thresholds::default(),
+            slow_source_chars: 0,
             analysis_limits: Limits::default(),
             analysis: Arc::default(),
             given: Texts::new(),

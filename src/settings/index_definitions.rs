@@ -155,6 +155,19 @@ pub(super) const DEFINITIONS: &[Definition<IndexSettings>] = &[
     fixed("index.query_string.lenient", "false", |settings, text| {
         parse_bool(text).map(|lenient| settings.lenient_query_string = lenient)
     }),
+    list("index.search.slowlog.threshold.query.*", |it, level, time| {
+        it.slow_queries.set(level, time)
+    }),
+    list("index.search.slowlog.threshold.fetch.*", |it, level, time| {
+        it.slow_fetches.set(level, time)
+    }),
+    list("index.indexing.slowlog.threshold.index.*", |it, level, time| {
+        it.slow_writes.set(level, time)
+    }),
+    dynamic("index.indexing.slowlog.source", "1000", |settings, text| {
+        let whole_or_none = parse_bool(text).map(|whole| if whole { usize::MAX } else { 0 });
+        whole_or_none.or_else(|_| parse_limit(text, 0)).map(|it| settings.slow_source_chars = it)
+    }),
     dynamic("index.max_ngram_diff", "1", |settings, text| {
         parse_limit(text, 0).map(|limit| settings.analysis_limits.ngram_diff = limit)
     }),

@@ -11,7 +11,7 @@ mod stats;
 mod voting;
 
 pub(crate) use health::{ClusterHealth, Conditions, HealthReport};
-pub(crate) use node_stats::{GetNodeStats, GetPendingTasks, NodeStats};
+pub(crate) use node_stats::{GetLocalStats, GetNodeStats, GetPendingTasks, NodeStats};
 pub(crate) use nodes::{ListNodes, NodeList};
 pub(crate) use recoveries::{GetRecoveries, RecoveryReport};
 pub(crate) use reroute::RerouteShards;

@@ -1,5 +1,6 @@
 //! What each node measures of itself, and the tasks that wait for the master.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
@@ -7,11 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{CopyStats, ListNodes, NodeList, stats};
 use crate::action::{Access, Action, Context};
-use crate::cluster::PendingTask;
+use crate::cluster::{ClusterState, PendingTask};
 use crate::error::{ErrorKind, Result};
 use crate::platform::{self, DiskSpace, PoolStats, Usage, clock};
 use crate::shard::ShardId;
-use crate::transport::{Request, Traffic};
+use crate::transport::{NodeId, Request, Traffic};
 
 pub(crate) struct GetNodeStats {
     pub nodes: ListNodes,
@@ -46,6 +47,20 @@ impl Action for GetNodeStats {
         });
         let answers = join_all(asked).await;
         Ok((list, answers))
+    }
+}
+
+/// Of this node, which answers at once even if it has no cluster.
+pub(crate) struct GetLocalStats;
+
+impl Action for GetLocalStats {
+    const NAME: &'static str = "cluster:monitor/prometheus/metrics";
+    const ACCESS: Access = Access::Monitor;
+    type Response = (NodeId, Arc<ClusterState>, NodeStats);
+
+    async fn run(self, context: &Context) -> Result<Self::Response> {
+        let stats = measure(context.clone(), MeasureNode { with_copies: true }).await?;
+        Ok((context.cluster.local_node().clone(), context.cluster.state(), stats))
     }
 }
 

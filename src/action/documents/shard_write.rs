@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Refresh, WriteOptions};
 use crate::action::Context;
+use crate::action::slow_log::{Stopwatch, Subject};
 use crate::cluster::{ClusterState, IndexState, ShardRouting};
 use crate::engine::SeqNo;
 use crate::error::{Error, ErrorKind, Result};
@@ -236,6 +237,8 @@ pub(super) async fn write_shard(context: Context, request: WriteShard) -> Result
         state.admit(Level::Write, index)?;
     }
     shard.require_term(request.attempt.term).await?;
+    let subject = Subject::Writes(request.writes.clone());
+    let _stopwatch = Stopwatch::start(&context, shard.config(), request.shard.number, subject);
     let mut progress = Progress::new(request.attempt, request.writes);
     let (mut updates, mut master_failure) = (0, None);
     while !progress.is_done() {

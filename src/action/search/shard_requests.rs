@@ -12,6 +12,7 @@ use super::contexts::{ContextId, Holder, SearchContext};
 use super::held::HeldKind;
 use super::worker::{Opened, Origin, Work};
 use crate::action::Context;
+use crate::action::slow_log::{Stopwatch, Subject};
 use crate::error::Result;
 use crate::mapping::Mapping;
 use crate::platform::share_thread;
@@ -225,6 +226,12 @@ fn time(
     shard: &ShardId,
     phase: Activity,
     search: &ShardSearch,
-) -> Option<Timer> {
-    Some(context.cluster.local_shard(shard).ok()?.meter().start_in(phase, &search.request.groups))
+) -> Option<(Timer, Option<Stopwatch>)> {
+    let copy = context.cluster.local_shard(shard).ok()?;
+    let subject = match phase {
+        Activity::Fetch => Subject::Fetch(search.request.clone()),
+        _ => Subject::Query(search.request.clone()),
+    };
+    let stopwatch = Stopwatch::start(context, copy.config(), shard.number, subject);
+    Some((copy.meter().start_in(phase, &search.request.groups), stopwatch))
 }

@@ -4,6 +4,7 @@
 mod cluster;
 mod figures;
 mod indices;
+mod metrics;
 mod nodes;
 mod recovery;
 mod stores;
@@ -12,6 +13,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+pub(super) use self::metrics::RequestTimes;
 pub(super) use self::recovery::percent;
 use super::cat::format_duration;
 use super::indices::{DEFAULT_TIMEOUT, expression};
@@ -39,6 +41,8 @@ pub(super) fn add_routes(routes: &mut Routes) {
     ];
     routes.add(get, &nodes, nodes::get);
     routes.add(get, &["/_cluster/stats", "/_cluster/stats/nodes/{nodes}"], cluster::get);
+    let requests = routes.times.clone();
+    routes.add(get, &["/_prometheus/metrics"], move |call| metrics::get(call, requests.clone()));
     routes.add(get, &["/_cluster/pending_tasks"], cluster::pending_tasks);
     routes.add(get, &["/_recovery", "/{index}/_recovery"], recovery::get);
     routes.add(get, &["/_segments", "/{index}/_segments"], stores::segments);
