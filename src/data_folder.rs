@@ -14,13 +14,14 @@ use std::io;
 use serde::{Deserialize, Serialize};
 
 use crate::cluster;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::platform::{DiskLock, Folder, Format};
 use crate::transport::NodeId;
 
 const LOCK: &str = "node.lock";
 const NODE: &str = "node";
 const NODE_FORMAT: Format = Format { magic: b"KEELNODE", version: 1 };
+const CLUSTER: &str = "cluster";
 const INDICES: &str = "indices";
 
 #[derive(Serialize, Deserialize)]
@@ -39,14 +40,8 @@ impl DataFolder {
     /// Blocks. Creates the folder if need be.
     pub fn open(root: &Folder) -> Result<DataFolder> {
         root.ensure_exists()?;
-        let lock = root.lock(LOCK).map_err(|error| match error.kind() {
-            io::ErrorKind::WouldBlock => ErrorKind::Io.because(format!(
-                "the data folder is in use: another process holds the lock [{}]; give each node its own [path.data]",
-                root.describe(LOCK)
-            )),
-            _ => error.into(),
-        })?;
-        let (cluster, indices) = (root.child("cluster"), root.child(INDICES));
+        let lock = lock(root, "give each node its own [path.data]")?;
+        let (cluster, indices) = (root.child(CLUSTER), root.child(INDICES));
         let NodeFile { id } = match root.load(NODE, NODE_FORMAT)? {
             Some(file) => file,
             None => initialize(root, &cluster, &indices)?,
@@ -55,6 +50,47 @@ impl DataFolder {
         indices.ensure_exists()?;
         Ok(DataFolder { node: id, cluster, indices, lock })
     }
+}
+
+/// A folder that is only read, with no node running on it.
+pub(crate) struct StoppedFolder {
+    pub node: Result<NodeId>,
+    pub cluster: Folder,
+    pub indices: Folder,
+    _lock: DiskLock,
+}
+
+impl StoppedFolder {
+    /// Blocks.
+    pub fn open(root: &Folder) -> Result<StoppedFolder> {
+        if !root.list()?.iter().any(|name| name == NODE || name == CLUSTER) {
+            let path = root.describe("");
+            return Err(Error::illegal_argument(format!("[{path}] is not a node's [path.data]")));
+        }
+        let _lock = lock(root, "stop that node first")?;
+        let missing =
+            || ErrorKind::Corruption.because(format!("[{}] is missing", root.describe(NODE)));
+        let node = match root.load(NODE, NODE_FORMAT) {
+            Err(error) if error.kind() == ErrorKind::NewerFormat => return Err(error),
+            file => file.and_then(|file| file.ok_or_else(missing)).map(|NodeFile { id }| id),
+        };
+        Ok(StoppedFolder {
+            node,
+            cluster: root.child(CLUSTER),
+            indices: root.child(INDICES),
+            _lock,
+        })
+    }
+}
+
+fn lock(root: &Folder, advice: &str) -> Result<DiskLock> {
+    root.lock(LOCK).map_err(|error| match error.kind() {
+        io::ErrorKind::WouldBlock => ErrorKind::Io.because(format!(
+            "the data folder is in use: another process holds the lock [{}]; {advice}",
+            root.describe(LOCK)
+        )),
+        _ => error.into(),
+    })
 }
 
 fn initialize(root: &Folder, cluster: &Folder, indices: &Folder) -> Result<NodeFile> {

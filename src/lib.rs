@@ -10,6 +10,7 @@ mod data_folder;
 mod engine;
 mod error;
 mod ingest;
+mod inspection;
 mod json;
 mod mapping;
 mod node;
@@ -25,6 +26,8 @@ mod varint;
 mod wildcard;
 
 pub use error::Error;
+#[doc(hidden)]
+pub use inspection::Inspection;
 pub use node::Node;
 #[cfg(madsim)]
 #[doc(hidden)]

@@ -1,90 +1,49 @@
-//! The command line: reads the settings, and runs one node until it is told to stop.
+//! The command line. Without a command, it runs a node.
 
-use std::error::Error;
-use std::path::PathBuf;
+mod command;
+
 use std::process::ExitCode;
 
-use clap::Parser;
-use keelson::process::{self, StopSignals};
-use keelson::{Node, Settings};
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
+use clap::{Parser, Subcommand};
+
+use self::command::{check, load, printable, serve};
 
 /// Much of what one thread allocates another frees, which is slow with the system's allocator.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const SETTINGS_HELP: &str = "\
-Settings:
-  path.data                         The data folder [default: data]
-  path.repo                         Folders that may hold snapshot repositories
-  network.host                      The IP address to listen on [default: 127.0.0.1]
-  network.publish_host              The IP address that other nodes use [default: network.host]
-  http.port                         The REST API's port; 0 takes a free one [default: 9200]
-  transport.port                    The port for other nodes; 0 takes a free one [default: 9300]
-  node.name                         [default: the start of the node's id]
-  node.roles                        Any of master, voting_only and data [default: master,data]
-  node.attr.<name>                  A label for this node
-  cluster.name                      [default: keelson]
-  cluster.initial_master_nodes      The names of the nodes that found a new cluster
-  discovery.seed_hosts              Other nodes' transport addresses, as host or host:port
-  discovery.type                    single-node or multi-node
-  action.destructive_requires_name  Refuse to delete indices by wildcard [default: true]";
-
 /// A search store that speaks Elasticsearch's REST API
 #[derive(Parser)]
-#[command(name = "keelson", version, after_help = SETTINGS_HELP)]
+#[command(name = "keelson", version, after_help = serve::SETTINGS_HELP)]
+#[command(args_conflicts_with_subcommands = true)]
 struct Arguments {
-    /// A setting, which overrides the file's; may be repeated
-    #[arg(short = 'E', value_name = "NAME=VALUE")]
-    settings: Vec<String>,
+    #[command(flatten)]
+    node: serve::Arguments,
 
-    /// A YAML file of settings
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
 
-    /// off, error, warn, info, debug or trace
-    #[arg(long, value_name = "LEVEL", default_value = "info")]
-    log_level: LevelFilter,
+#[derive(Subcommand)]
+enum Command {
+    /// Verify every checksum in the data folder of a stopped node
+    Check(check::Arguments),
+    /// Load a file of documents into a running node
+    Load(load::Arguments),
 }
 
 fn main() -> ExitCode {
-    match run(&Arguments::parse()) {
+    let Arguments { node, command } = Arguments::parse();
+    let outcome = match command {
+        None => serve::run(&node),
+        Some(Command::Check(arguments)) => check::run(&arguments),
+        Some(Command::Load(arguments)) => load::run(&arguments),
+    };
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("keelson: {}", error.to_string().replace(char::is_control, " "));
+            eprintln!("keelson: {}", printable(error));
             ExitCode::FAILURE
         }
     }
-}
-
-fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
-    let yaml = match &arguments.config {
-        Some(path) => process::read_text(path).map_err(|error| {
-            format!("cannot read the settings file [{}]: {error}", path.display())
-        })?,
-        None => String::new(),
-    };
-    let settings = Settings::from_yaml_and_pairs(&yaml, &arguments.settings)?;
-    start_logging(arguments.log_level);
-    process::run(serve(settings))?
-}
-
-async fn serve(settings: Settings) -> Result<(), Box<dyn Error>> {
-    let mut signals = StopSignals::catch()?;
-    let node = Node::start(settings).await?;
-    signals.next().await;
-    tokio::select! {
-        () = node.stop() => Ok(()),
-        () = signals.next() => Err("stopped at once on a second signal; the next start recovers".into()),
-    }
-}
-
-fn start_logging(level: LevelFilter) {
-    // Libraries narrate their inner workings, and Keelson reports their errors itself.
-    let libraries = if level == LevelFilter::TRACE { LevelFilter::INFO } else { LevelFilter::OFF };
-    let filter = Targets::new().with_target("keelson", level).with_default(libraries);
-    let output = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
-    tracing_subscriber::registry().with(output).with(filter).init();
 }

@@ -58,18 +58,18 @@ fn apply(cluster: &Arc<Cluster>, mut state: Arc<ClusterState>) {
     // Only now, so that a caller whose request fails finds the state that explains it.
     for (id, node) in &previous.nodes {
         if !state.has_run(id, &node.incarnation) {
-            tracing::info!(name = ?node.name, %id, "a node has left");
+            tracing::info!(name = node.name, %id, "a node has left");
             cluster.transport.disconnect(id);
         }
     }
     for (id, node) in &state.nodes {
         if !previous.has_run(id, &node.incarnation) && id != cluster.local_node() {
-            tracing::info!(name = ?node.name, %id, address = %node.transport_address, "a node has joined");
+            tracing::info!(name = node.name, %id, address = %node.transport_address, "a node has joined");
         }
     }
     if state.master != previous.master {
         let master = state.master.as_ref().and_then(|master| state.nodes.get(master));
-        tracing::info!(name = ?master.map(|master| &master.name), "the master has changed");
+        tracing::info!(name = master.map(|master| &master.name), "the master has changed");
     }
     if !cluster.is_ready(&previous) {
         let cluster_uuid = state.uuid.as_deref();
@@ -90,7 +90,7 @@ pub(super) async fn remove_deleted_indices(cluster: Arc<Cluster>) {
             let folder = cluster.copies.folder().clone();
             let removal = move || remove_folders(&folder, &buried);
             if let Err(error) = cluster.background.run(cluster.copies.disk_pool(), removal).await {
-                tracing::warn!(error = ?error.to_string(), "cannot remove a deleted index yet");
+                tracing::warn!(error = error.to_string(), "cannot remove a deleted index yet");
                 clock::sleep(REMOVAL_RETRY_PAUSE).await;
                 continue;
             }

@@ -66,7 +66,7 @@ pub(crate) use self::master::{MasterTask, PendingTask};
 use self::membership::Member;
 pub(crate) use self::membership::{ClearExclusions, ExcludeVoters};
 pub(crate) use self::names::{Destination, Way};
-pub(crate) use self::raft::create_storage;
+pub(crate) use self::raft::{create_storage, inspect_storage};
 pub(crate) use self::rollover::RollOver;
 pub(crate) use self::settings::ChangeClusterSettings;
 pub(crate) use self::state::{

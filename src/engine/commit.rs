@@ -13,6 +13,11 @@ use crate::platform::{Folder, Format};
 const FILE_NAME: &str = "commit";
 const FORMAT: Format = Format { magic: b"KEELCOMT", version: 1 };
 
+/// Blocks.
+pub(crate) fn has_commit(folder: &Folder) -> Result<bool> {
+    Ok(folder.list()?.iter().any(|name| name == FILE_NAME))
+}
+
 /// The effect of every operation of `history`. Stored with postcard.
 #[derive(Serialize, Deserialize)]
 pub(super) struct CommitPoint {

@@ -70,7 +70,11 @@ impl Disk for OsDisk {
     }
 
     fn lock(&self, path: &Path) -> io::Result<DiskLock> {
-        let file = File::options().create(true).append(true).open(path)?;
+        let file = match File::options().create(true).append(true).open(path) {
+            // A failing disk is often mounted so, and that is when its data gets checked.
+            Err(error) if error.kind() == io::ErrorKind::ReadOnlyFilesystem => File::open(path)?,
+            file => file?,
+        };
         file.try_lock()?;
         Ok(Box::new(file))
     }

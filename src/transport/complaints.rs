@@ -17,7 +17,7 @@ impl Complaints {
     pub fn warn(&self, what: &str, peer: impl ToString, reason: impl ToString) {
         let (peer, reason) = (peer.to_string(), reason.to_string());
         if self.is_news(format!("{what} {peer} {reason}"), Instant::now()) {
-            tracing::warn!(?peer, ?reason, "{what}");
+            tracing::warn!(peer, reason, "{what}");
         }
     }
 

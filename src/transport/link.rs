@@ -79,7 +79,7 @@ impl Link<'_> {
             ended = self.read(input, &heard, receive) => ended,
         };
         if error.kind() == ErrorKind::Io {
-            tracing::debug!(peer = ?self.peer.name, lane = ?self.lane, %error, "a connection ended");
+            tracing::debug!(peer = self.peer.name, lane = ?self.lane, %error, "a connection ended");
         } else {
             self.endpoint.complaints.warn("closed a connection to a node", &self.peer.name, &error);
         }

@@ -3,11 +3,10 @@
 use std::fs;
 use std::net::TcpListener;
 use std::path::Path;
-use std::process::Command;
 
 use tempfile::tempdir;
 
-use crate::server::{FREE_PORTS, Process, Server};
+use crate::server::{FREE_PORTS, Process, Server, run};
 
 fn assert_refused(folder: &Path, arguments: &[&str], reason: &str) {
     let (status, log) = Process::spawn(folder, arguments).finish();
@@ -16,9 +15,9 @@ fn assert_refused(folder: &Path, arguments: &[&str], reason: &str) {
 }
 
 fn printed_by(option: &str) -> String {
-    let output = Command::new(env!("CARGO_BIN_EXE_keelson")).arg(option).output().unwrap();
-    assert!(output.status.success());
-    String::from_utf8(output.stdout).unwrap()
+    let printed = run(Path::new("."), &[option]);
+    assert_eq!(printed.code, 0);
+    printed.out
 }
 
 #[test]
@@ -49,6 +48,15 @@ fn options_override_a_settings_file() {
     assert_eq!(root["cluster_name"], "from-option");
     assert_eq!(root["version"]["number"], "8.19.0");
     assert!(folder.path().join("deep/inside").is_dir());
+}
+
+#[test]
+fn the_example_settings_start_a_node() {
+    let folder = tempdir().unwrap();
+    let example = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/keelson.yml");
+    let arguments = [&FREE_PORTS[..], &["--config", example, "-E", "path.data=data"]].concat();
+    let server = Server::start_with(folder.path(), &arguments);
+    assert_eq!(server.client.ok("GET", "/", "")["cluster_name"], "production");
 }
 
 #[test]

@@ -5,9 +5,12 @@
 mod bulk_files;
 mod changes;
 mod command_line;
+mod disks;
 mod failover;
 mod interruptions;
 mod limits;
+mod load;
+mod monitoring;
 mod older_forms;
 mod restarts;
 mod server;

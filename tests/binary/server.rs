@@ -8,11 +8,26 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// Generous, since a debug build may share a slow machine with other tests.
 const PATIENCE: Duration = Duration::from_secs(60);
 pub const FREE_PORTS: [&str; 4] = ["-E", "http.port=0", "-E", "transport.port=0"];
+
+#[derive(Debug)]
+pub struct Printed {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+/// For a command that ends by itself.
+pub fn run(folder: &Path, arguments: &[&str]) -> Printed {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_keelson"));
+    let output = command.args(arguments).current_dir(folder).output().unwrap();
+    let [out, err] = [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+    Printed { code: output.status.code().unwrap(), out, err }
+}
 
 /// A run of the binary. It is killed when dropped.
 pub struct Process {
@@ -82,11 +97,17 @@ impl Server {
         let process = Process::spawn(folder, arguments);
         let address = loop {
             let line = process.log.recv_timeout(PATIENCE).expect("the node logs its address");
-            if let Some(address) = line.split(' ').find_map(|field| field.strip_prefix("http=")) {
+            let json = line.parse::<Value>().unwrap_or_default();
+            let in_text = line.split(' ').find_map(|field| field.strip_prefix("http="));
+            if let Some(address) = json["http"].as_str().or(in_text) {
                 break address.parse().unwrap();
             }
         };
         Server { process, client: Client(address) }
+    }
+
+    pub fn next_log_line(&self) -> String {
+        self.process.log.recv_timeout(PATIENCE).expect("the node logs another line")
     }
 
     /// From now on, an allocation beyond this ends the process.
@@ -140,6 +161,23 @@ impl Client {
         let (status, response) = self.send(method, path, body).unwrap();
         assert!((200..300).contains(&status), "{method} {path}: {status} {response}");
         response
+    }
+
+    /// The head and the body of the response to a `GET`.
+    pub fn text(self, path: &str) -> String {
+        io::read_to_string(self.begin("GET", path, "").unwrap()).unwrap()
+    }
+
+    /// Asks for more free space than any disk has, or no longer, and waits for the effect.
+    pub fn set_flood(self, is_on: bool) {
+        let name = "cluster.routing.allocation.disk.watermark.flood_stage";
+        let settings = json!({"persistent": {name: is_on.then_some("1000pb")}});
+        self.ok("PUT", "/_cluster/settings", &settings.to_string());
+        let started = Instant::now();
+        while self.text("/_cluster/state/blocks").contains("flood-stage") != is_on {
+            assert!(started.elapsed() < PATIENCE, "the block does not follow the watermark");
+            thread::sleep(Duration::from_millis(10));
+        }
     }
 }
 

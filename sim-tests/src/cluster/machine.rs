@@ -5,7 +5,7 @@ use std::fmt;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use keelson::{Node, Settings};
+use keelson::{Inspection, Node, Settings};
 use madsim::runtime::Handle;
 use madsim::task::NodeId;
 use tokio::sync::oneshot;
@@ -17,6 +17,7 @@ use crate::host::{self, Host, Link};
 
 /// For a start, and for a stop.
 const PATIENCE: Duration = Duration::from_secs(120);
+const DATA: &str = "/var/data";
 
 pub struct Machine {
     pub name: String,
@@ -42,7 +43,7 @@ impl Machine {
         settings.extend([
             format!("node.name={name}"),
             format!("network.host={}", address.ip()),
-            "path.data=/var/data".to_owned(),
+            format!("path.data={DATA}"),
         ]);
         let (disk, settings) = (SimDisk::default(), RefCell::new(settings));
         let (is_member, stop_signal) = (Cell::new(true), RefCell::default());
@@ -109,6 +110,16 @@ impl Machine {
         let outcome = outcome.unwrap_or_else(|_| Err("it crashed".to_owned()));
         trace::record(format_args!("{} started: {outcome:?}", self.name));
         outcome
+    }
+
+    /// What `keelson check` would print, of a machine whose node is down.
+    pub fn inspect(&self) -> String {
+        let inspection = Inspection::on(self.disk.mount(|| {}), DATA.as_ref());
+        self.disk.crash(Crash::Kill);
+        match inspection {
+            Ok(it) => it.findings.iter().map(|finding| format!("{finding}\n")).collect(),
+            Err(error) => error.to_string(),
+        }
     }
 
     /// Does nothing unless the node is frozen.

@@ -95,14 +95,19 @@ impl<'a> World<'a> {
         lost
     }
 
-    /// The node may refuse to start, if it names the file.
+    /// The node may refuse to start, if it and `keelson check` name the file.
     pub(super) async fn starts_with_a_flipped_bit(&self, machine: &Machine) -> bool {
         count_fault("flipped bit");
         let file = self.cluster.flip_a_bit(machine).display().to_string();
+        let findings = machine.inspect();
         let Err(refusal) = machine.start().await else {
             return true;
         };
         assert!(refusal.contains(&file), "REOPEN: {file} is damaged, but the node says: {refusal}");
+        assert!(
+            findings.contains(&file),
+            "REOPEN: {file} is damaged, but a check says: {findings}"
+        );
         trace::count("flipped bit: start refused");
         false
     }

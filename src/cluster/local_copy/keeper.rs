@@ -226,7 +226,12 @@ impl Keeper {
     }
 
     fn log_failure(&self, error: &Error, message: &str) {
-        tracing::error!(index = ?self.index_name(), shard = self.id.number, error = ?error.to_string(), "{message}");
+        tracing::error!(
+            index = &*self.index_name(),
+            shard = self.id.number,
+            error = error.to_string(),
+            "{message}"
+        );
     }
 }
 

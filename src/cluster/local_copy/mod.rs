@@ -276,7 +276,7 @@ async fn sweep(cluster: Arc<Cluster>, id: ShardId) {
     }
     copies.events.send_replace(());
     if let Err(error) = removal {
-        tracing::warn!(error = ?error.to_string(), "cannot remove a copy that has moved yet");
+        tracing::warn!(error = error.to_string(), "cannot remove a copy that has moved yet");
         // The shard may be assigned here meanwhile. If not, it is swept again.
         copies.stopping.run_until_cancelled(clock::sleep(REMOVAL_RETRY_PAUSE)).await;
         copies.write().swept.remove(&id);

@@ -69,7 +69,13 @@ impl Keeper {
         self.report_started(primary_term).await;
         loop {
             let (copies, reason) = shard.overdue_copies().await?;
-            tracing::info!(index = ?self.index_name(), shard = self.id.number, ?copies, reason, "removing copies from the in-sync set");
+            tracing::info!(
+                index = &*self.index_name(),
+                shard = self.id.number,
+                ?copies,
+                reason,
+                "removing copies from the in-sync set"
+            );
             // The master refuses a primary that has been deposed, whose writes so stay unanswered.
             self.report(RemoveCopies {
                 shard: self.id.clone(),

@@ -88,7 +88,7 @@ impl Member {
         };
         tokio::select! {
             biased;
-            reason = watching => tracing::info!(master = %leader, ?reason, "lost the master"),
+            reason = watching => tracing::info!(master = %leader, reason, "lost the master"),
             () = joining => {}
         }
     }

@@ -256,6 +256,6 @@ fn verdict(node: &NodeId, info: &NodeInfo, outcome: &Result<Pulse>) -> Option<Re
         Ok(_) => "it has restarted".to_owned(),
         Err(error) => error.to_string(),
     };
-    tracing::warn!(name = ?info.name, id = %node, ?reason, "a node has failed");
+    tracing::warn!(name = info.name, id = %node, reason, "a node has failed");
     Some(RemoveNode { node: node.clone(), incarnation: info.incarnation.clone() })
 }

@@ -212,7 +212,7 @@ impl Member {
             if let Some(error) = failure {
                 failures += 1;
                 let pause = backoff::pause_after(failures, LONGEST_REOPEN_PAUSE);
-                tracing::error!(error = ?error.to_string(), retry_in = ?pause, "cannot store the cluster state");
+                tracing::error!(error = error.to_string(), retry_in = ?pause, "cannot store the cluster state");
                 self.raft.set(Err(error.clone()));
                 self.storage_failure.send_replace(Some(error.clone()));
                 let kind = if was_alone { ErrorKind::ClusterBlock } else { ErrorKind::NoMaster };

@@ -32,16 +32,20 @@ const ENTRY_FORMAT: Format = Format { magic: b"KEELDIFF", version: 1 };
 const MAX_PENDING_WRITES: usize = 256;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-struct Head {
+pub(super) struct Head {
     vote: Option<VoteOf<Types>>,
     /// The last entry that a snapshot has replaced.
-    purged: Option<LogIdOf<Types>>,
+    pub purged: Option<LogIdOf<Types>>,
     /// Equal to `purged` when no entry is left.
     last: Option<LogIdOf<Types>>,
 }
 
 impl Head {
-    fn entries(&self) -> Range<u64> {
+    pub fn load(folder: &Folder) -> Result<Head> {
+        folder.load(HEAD, HEAD_FORMAT)?.ok_or_else(|| damaged(folder, HEAD, "missing"))
+    }
+
+    pub fn entries(&self) -> Range<u64> {
         self.purged.next_index()..self.last.next_index()
     }
 }
@@ -143,19 +147,28 @@ fn entry_name(index: u64) -> String {
     format!("{ENTRY_PREFIX}{index}")
 }
 
-fn load(folder: &Folder) -> Result<Mirror> {
-    let missing = |name: &str| damaged(folder, name, "missing");
-    let head: Head = folder.load(HEAD, HEAD_FORMAT)?.ok_or_else(|| missing(HEAD))?;
-    let mut entries = BTreeMap::new();
-    for index in head.entries() {
-        let name = entry_name(index);
-        let entry: EntryOf<Types> =
-            folder.load(&name, ENTRY_FORMAT)?.ok_or_else(|| missing(&name))?;
-        if entry.log_id.index != index {
-            return Err(damaged(folder, &name, "another entry than its name says"));
-        }
-        entries.insert(index, entry);
+/// Of the files, whether or not they count.
+pub(super) fn listed_entries(folder: &Folder) -> Vec<u64> {
+    let names = folder.list().unwrap_or_default();
+    let mut indices =
+        Vec::from_iter(names.iter().filter_map(|it| it.strip_prefix(ENTRY_PREFIX)?.parse().ok()));
+    indices.sort();
+    indices
+}
+
+pub(super) fn load_entry(folder: &Folder, index: u64) -> Result<EntryOf<Types>> {
+    let name = entry_name(index);
+    match folder.load::<EntryOf<Types>>(&name, ENTRY_FORMAT)? {
+        Some(entry) if entry.log_id.index == index => Ok(entry),
+        Some(_) => Err(damaged(folder, &name, "another entry than its name says")),
+        None => Err(damaged(folder, &name, "missing")),
     }
+}
+
+fn load(folder: &Folder) -> Result<Mirror> {
+    let head = Head::load(folder)?;
+    let entries = head.entries().map(|index| Ok((index, load_entry(folder, index)?)));
+    let entries = entries.collect::<Result<_>>()?;
     // A process that was killed may have renamed a file without syncing the folder. A power cut
     // could still undo that, so nothing may be built on what was just read until this is done.
     folder.sync()?;

@@ -8,6 +8,7 @@
 //! and says when to campaign.
 
 mod files;
+mod inspection;
 mod log;
 mod network;
 mod runtime;
@@ -25,6 +26,7 @@ use openraft::{ChangeMembers, Config, EmptyNode, RaftMetrics, ReadPolicy, Snapsh
 use tokio::sync::watch;
 
 use self::files::Files;
+pub(crate) use self::inspection::inspect_storage;
 use self::log::Log;
 pub(crate) use self::log::create_storage;
 use self::network::Network;

@@ -14,7 +14,7 @@ use super::files::Files;
 use super::{Types, damaged};
 use crate::cluster::ClusterState;
 use crate::error::Result;
-use crate::platform::{Format, observe};
+use crate::platform::{Folder, Format, observe};
 
 const SNAPSHOT: &str = "snapshot";
 const SNAPSHOT_FORMAT: Format = Format { magic: b"KEELSTAT", version: 1 };
@@ -23,12 +23,23 @@ pub(super) type StateSnapshot = SnapshotOf<Types, Arc<ClusterState>>;
 
 /// The state as of one entry of the log.
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Image {
-    meta: SnapshotMetaOf<Types>,
-    state: Arc<ClusterState>,
+pub(super) struct Image {
+    pub meta: SnapshotMetaOf<Types>,
+    pub state: Arc<ClusterState>,
 }
 
 impl Image {
+    /// It has to cover the log's entries up to `purged`.
+    pub fn load(folder: &Folder, purged: Option<LogIdOf<Types>>) -> Result<Option<Image>> {
+        match folder.load::<Image>(SNAPSHOT, SNAPSHOT_FORMAT)? {
+            None if purged.is_some() => Err(damaged(folder, SNAPSHOT, "missing")),
+            Some(image) if image.meta.last_log_id < purged => {
+                Err(damaged(folder, SNAPSHOT, "older than the log beside it"))
+            }
+            stored => Ok(stored),
+        }
+    }
+
     fn into_snapshot(self) -> StateSnapshot {
         Snapshot { meta: self.meta, snapshot: self.state }
     }
@@ -44,21 +55,12 @@ pub(super) struct StateMachine {
 }
 
 impl StateMachine {
-    /// The snapshot has to cover the log's entries up to `purged`.
     pub async fn open(
         files: Files,
         committed: watch::Sender<Arc<ClusterState>>,
         purged: Option<LogIdOf<Types>>,
     ) -> Result<StateMachine> {
-        let loading =
-            files.run(move |folder| match folder.load::<Image>(SNAPSHOT, SNAPSHOT_FORMAT)? {
-                None if purged.is_some() => Err(damaged(folder, SNAPSHOT, "missing")),
-                Some(image) if image.meta.last_log_id < purged => {
-                    Err(damaged(folder, SNAPSHOT, "older than the log beside it"))
-                }
-                stored => Ok(stored),
-            });
-        let stored = loading.await?;
+        let stored = files.run(move |folder| Image::load(folder, purged)).await?;
         let current = stored.clone().unwrap_or_default();
         let machine =
             StateMachine { current, stored: Arc::new(Mutex::new(stored)), files, committed };

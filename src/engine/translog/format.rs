@@ -114,6 +114,22 @@ impl<'a> Records<'a> {
         Ok(Records { checkpoint, bytes, path, salt, position: HEADER_BYTES })
     }
 
+    /// Both checkpoints and the padding, where one checkpoint is all that reading takes.
+    pub fn check_header(&self) -> Result<()> {
+        let mut expected = self.salt.header();
+        for (turn, page) in (0..2).zip(self.bytes.chunks(PAGE_BYTES).skip(1)) {
+            let checkpoint = self.salt.read_checkpoint(page).unwrap_or(self.checkpoint);
+            let (offset, bytes) = self.salt.checkpoint(turn, checkpoint);
+            expected[offset as usize..][..bytes.len()].copy_from_slice(&bytes);
+        }
+        match self.bytes.starts_with(&expected) {
+            true => Ok(()),
+            false => {
+                Err(damaged(self.path, "its header is not intact, but a node can still read it"))
+            }
+        }
+    }
+
     pub fn next(&mut self) -> Result<Option<Operation>> {
         let position = self.position;
         let Some(payload) = self.salt.read_record(&self.bytes[position..]) else {
@@ -124,7 +140,7 @@ impl<'a> Records<'a> {
                 ));
             }
             if position < self.bytes.len() {
-                tracing::info!(file = ?self.path, position, "dropped the torn tail of a translog");
+                tracing::info!(file = self.path, position, "dropped the torn tail of a translog");
             }
             return Ok(None);
         };

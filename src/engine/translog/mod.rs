@@ -122,6 +122,15 @@ impl Translog {
     }
 }
 
+/// Reads all of one file, even what a replay can do without.
+pub(super) fn verify(folder: &Folder, generation: u64) -> Result<()> {
+    let name = file_name(generation);
+    let (bytes, path) = (folder.map_existing(&name)?, folder.describe(&name));
+    let mut records = Records::open(&bytes, &path)?;
+    while records.next()?.is_some() {}
+    records.check_header()
+}
+
 /// Hands `visit` every operation from generation `first` on, in order.
 pub(super) fn replay(
     folder: &Folder,
