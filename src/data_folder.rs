@@ -68,11 +68,9 @@ impl StoppedFolder {
             return Err(Error::illegal_argument(format!("[{path}] is not a node's [path.data]")));
         }
         let _lock = lock(root, "stop that node first")?;
-        let missing =
-            || ErrorKind::Corruption.because(format!("[{}] is missing", root.describe(NODE)));
-        let node = match root.load(NODE, NODE_FORMAT) {
+        let node = match root.load_existing(NODE, NODE_FORMAT) {
             Err(error) if error.kind() == ErrorKind::NewerFormat => return Err(error),
-            file => file.and_then(|file| file.ok_or_else(missing)).map(|NodeFile { id }| id),
+            file => file.map(|NodeFile { id }| id),
         };
         Ok(StoppedFolder {
             node,

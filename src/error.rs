@@ -43,6 +43,10 @@ error_kinds! {
     BodyTimeout => 408 "timeout_exception",
     BodyTooLarge => 413 "content_too_long_exception",
 
+    // Who asks.
+    Unauthenticated => 401 "security_exception",
+    Forbidden => 403 "security_exception",
+
     // Indices and mappings.
     IndexNotFound => 404 "index_not_found_exception",
     IndexExists => 400 "resource_already_exists_exception",
@@ -81,6 +85,18 @@ error_kinds! {
     SearchTimeout => 504 "search_timeout_exception",
     TooManyScrolls => 429 "too_many_scroll_contexts_exception",
     SearchContextMissing => 404 "search_context_missing_exception",
+    NoSuchRemoteCluster => 404 "no_such_remote_cluster_exception",
+    RemoteUnreachable => 503 "connect_transport_exception",
+
+    // Snapshots.
+    RepositoryMissing => 404 "repository_missing_exception",
+    Repository => 500 "repository_exception",
+    RepositoryVerification => 500 "repository_verification_exception",
+    SnapshotMissing => 404 "snapshot_missing_exception",
+    InvalidSnapshotName => 400 "invalid_snapshot_name_exception",
+    SnapshotInUse => 503 "concurrent_snapshot_execution_exception",
+    Snapshot => 500 "snapshot_exception",
+    SnapshotRestore => 500 "snapshot_restore_exception",
 
     // The state of the node and the cluster.
     Overloaded => 429 "es_rejected_execution_exception",

@@ -1,6 +1,7 @@
 //! Verifying the data folder of a stopped node. It reads what a start would read, but changes
 //! nothing, and goes on after the first damage.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::io;
 use std::path::Path;
@@ -49,8 +50,6 @@ impl Inspection {
         copies.retain(|(uuid, _)| state.graveyard.iter().all(|deleted| *deleted.uuid != *uuid));
         let needed = data.node.map(|node| needed_copies(&state, &node)).unwrap_or_default();
         copies.extend(needed.clone());
-        copies.sort();
-        copies.dedup();
         for copy in copies {
             let (uuid, number) = &copy;
             let folder = data.indices.child(uuid).child(number);
@@ -74,7 +73,7 @@ impl Inspection {
 /// The names of a copy's two folders.
 type CopyName = (String, String);
 
-fn found_copies(indices: &Folder) -> Result<Vec<CopyName>> {
+fn found_copies(indices: &Folder) -> Result<BTreeSet<CopyName>> {
     let list = |folder: &Folder| match folder.list() {
         Err(error)
             if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) =>
@@ -83,7 +82,7 @@ fn found_copies(indices: &Folder) -> Result<Vec<CopyName>> {
         }
         names => names,
     };
-    let mut copies = Vec::new();
+    let mut copies = BTreeSet::new();
     for uuid in list(indices)? {
         let numbers =
             list(&indices.child(&uuid))?.into_iter().filter(|name| name.parse::<u32>().is_ok());
@@ -92,7 +91,7 @@ fn found_copies(indices: &Folder) -> Result<Vec<CopyName>> {
     Ok(copies)
 }
 
-fn needed_copies(state: &ClusterState, node: &NodeId) -> Vec<CopyName> {
+fn needed_copies(state: &ClusterState, node: &NodeId) -> BTreeSet<CopyName> {
     let of_each_index = state.indices.values().flat_map(|index| {
         let in_sync =
             index.shards.iter().enumerate().filter(|(_, shard)| shard.is_in_sync_on(node));

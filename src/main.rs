@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use self::command::{check, load, printable, serve};
+use self::command::{certs, check, load, printable, serve};
 
 /// Much of what one thread allocates another frees, which is slow with the system's allocator.
 #[global_allocator]
@@ -26,6 +26,8 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Make an authority, and certificates for nodes
+    Certs(certs::Arguments),
     /// Verify every checksum in the data folder of a stopped node
     Check(check::Arguments),
     /// Load a file of documents into a running node
@@ -36,6 +38,7 @@ fn main() -> ExitCode {
     let Arguments { node, command } = Arguments::parse();
     let outcome = match command {
         None => serve::run(&node),
+        Some(Command::Certs(arguments)) => certs::run(&arguments),
         Some(Command::Check(arguments)) => check::run(&arguments),
         Some(Command::Load(arguments)) => load::run(&arguments),
     };

@@ -12,8 +12,10 @@ use crate::cluster::{Cluster, ClusterSetup, NodeInfo};
 use crate::data_folder::DataFolder;
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::{Background, Disk, DiskLock, Fact, Folder, OsDisk, Pools, observe, random};
+use crate::repository::Repositories;
 use crate::rest::{self, HttpServer};
 use crate::settings::{Fullness, NodeSettings};
+use crate::tls::Tls;
 use crate::transport::{Identity, Transport};
 
 /// How long a stop waits for the requests in progress.
@@ -49,7 +51,8 @@ impl Node {
 
     async fn assemble(settings: NodeSettings, disk: Arc<dyn Disk>) -> Result<Node> {
         let pools = Pools::new(settings.search_queue_size);
-        let root = Folder::new(disk, &settings.data_path);
+        let (root, files) = (Folder::new(disk.clone(), &settings.data_path), Folder::new(disk, ""));
+        let (http_tls, transport_tls) = load_tls(&settings, &files, &pools).await?;
         let data = pools.disk.run(move || DataFolder::open(&root)).await?;
         observe(|| Fact::Started { node_id: data.node.to_string() });
         let (http, http_address) = listen(&settings, "http.port", settings.http_port).await?;
@@ -58,12 +61,15 @@ impl Node {
 
         let default_name = || data.node.as_str().chars().take(DEFAULT_NAME_LENGTH).collect();
         let name = settings.node_name.clone().unwrap_or_else(default_name);
-        let transport = Arc::new(Transport::new(Identity {
-            node: data.node.clone(),
-            name: name.clone(),
-            cluster_name: settings.cluster_name.clone(),
-            address: transport_address,
-        }));
+        let transport = Arc::new(Transport::new(
+            Identity {
+                node: data.node.clone(),
+                name: name.clone(),
+                cluster_name: settings.cluster_name.clone(),
+                address: transport_address,
+            },
+            transport_tls,
+        ));
         let setup = ClusterSetup {
             local: NodeInfo {
                 name: name.clone(),
@@ -77,6 +83,7 @@ impl Node {
             discovery: settings.discovery.clone(),
             transport: transport.clone(),
             pools: pools.clone(),
+            repositories: Repositories::new(&settings, files, pools.snapshot.clone()),
             state_folder: data.cluster,
             indices_folder: data.indices,
         };
@@ -97,7 +104,7 @@ impl Node {
             Context::new(cluster.clone(), transport.clone(), pools, settings, background.clone());
         transport.serve(peers);
         Ok(Node {
-            http: rest::serve(http, context),
+            http: rest::serve(http, http_tls, context),
             cluster,
             transport,
             background,
@@ -131,6 +138,18 @@ impl Drop for Node {
         self.cluster.cancel();
         self.transport.close();
     }
+}
+
+/// For clients, and between nodes.
+async fn load_tls(settings: &NodeSettings, files: &Folder, pools: &Pools) -> Result<(Tls, Tls)> {
+    let (security, files) = (settings.security.clone(), files.clone());
+    if security.authenticates() && !security.http_tls.is_on() && !settings.host.is_loopback() {
+        tracing::warn!("without [xpack.security.http.ssl], passwords cross the network as text");
+    }
+    let load = move || {
+        Ok((Tls::load(&files, &security.http_tls)?, Tls::load(&files, &security.transport_tls)?))
+    };
+    pools.disk.run(load).await
 }
 
 /// Also returns the address that others should use.

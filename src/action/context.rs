@@ -13,18 +13,21 @@ use tracing::Instrument;
 use super::copies::Turns;
 use super::documents::Ids;
 use super::search::{Abandoned, OpenContexts, RequestCache};
+use super::security::KnownPasswords;
+use super::snapshots::Snapshots;
 use super::tasks::{self, Lineage, Registry, Running, TaskId, TaskInfo};
-use super::{Access, Action};
+use super::{Access, Action, Guard};
 use crate::cluster::Cluster;
 use crate::error::{ErrorKind, Result};
 use crate::platform::{Background, Pools};
+use crate::security::{Owner, Principal};
 use crate::settings::NodeSettings;
 use crate::transport::{Lane, NodeId, Request, Transport};
 
 /// For each kind of [`Access`], so that a flood of one leaves room for the others. Bounds every
 /// queue that holds a request, the worker pools' among them.
 const MAX_ACTIONS: usize = 10_000;
-const JOIN_TIMEOUT: Duration = Duration::from_secs(30);
+pub(super) const JOIN_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The node's services, as one task sees them.
 #[derive(Clone)]
@@ -32,6 +35,8 @@ pub(crate) struct Context {
     services: Arc<Services>,
     /// Of the tasks that are started from here.
     lineage: Lineage,
+    /// `None` may do anything: it is the node itself, or a client of one that does not authenticate.
+    principal: Option<Arc<Principal>>,
 }
 
 pub(crate) struct Services {
@@ -49,6 +54,8 @@ pub(crate) struct Services {
     pub(super) abandoned_searches: Abandoned,
     pub(super) request_cache: RequestCache,
     pub(super) tasks: Registry,
+    pub(super) known_passwords: KnownPasswords,
+    pub(super) snapshots: Snapshots,
     /// By [`Access`].
     slots: [Arc<Semaphore>; Access::COUNT],
 }
@@ -90,6 +97,8 @@ impl Context {
             abandoned_searches: Abandoned::default(),
             request_cache: RequestCache::new(settings.request_cache_bytes),
             tasks: Registry::new(transport.local_node().clone()),
+            known_passwords: KnownPasswords::default(),
+            snapshots: Snapshots::default(),
             slots: std::array::from_fn(|_| Arc::new(Semaphore::new(MAX_ACTIONS))),
             cluster,
             transport,
@@ -97,14 +106,38 @@ impl Context {
             settings,
             background,
         });
-        let context = Context { services, lineage: Lineage::default() };
+        let context = Context { services, lineage: Lineage::default(), principal: None };
         super::register_handlers(&context);
         context
     }
 
     /// For a client's request, whose tasks all show its `X-Opaque-Id`.
-    pub fn for_client(&self, opaque_id: Option<Arc<str>>) -> Context {
-        self.with(Lineage { opaque_id, ..Lineage::default() })
+    pub fn for_client(&self, opaque_id: Option<Arc<str>>, principal: Option<Principal>) -> Context {
+        let owner = principal.as_ref().map(Principal::owner);
+        Context {
+            services: self.services.clone(),
+            lineage: Lineage { opaque_id, owner, ..Lineage::default() },
+            principal: principal.map(Arc::new),
+        }
+    }
+
+    /// For a step that an action takes by itself, and whose result the caller does not see.
+    pub(super) fn unrestricted(&self) -> Context {
+        Context { principal: None, ..self.clone() }
+    }
+
+    pub(super) fn principal(&self) -> Option<&Arc<Principal>> {
+        self.principal.as_ref()
+    }
+
+    /// Known also on the nodes that serve the caller's task.
+    pub(super) fn owner(&self) -> Option<&Owner> {
+        self.lineage.owner.as_ref()
+    }
+
+    /// `None` if there is nobody to refuse.
+    pub(super) fn guard(&self, action: &'static str) -> Option<Guard<'_>> {
+        Some(Guard::new(self.principal.as_ref()?, self.cluster.state(), action))
     }
 
     pub(super) fn opaque_id(&self) -> Option<Arc<str>> {
@@ -112,8 +145,8 @@ impl Context {
     }
 
     /// Runs `action` as a task, which is a child of this context's task if it has one.
-    pub async fn execute<A: Action>(&self, action: A) -> Result<A::Response> {
-        let (slot, name, parent) = (self.take_slot(A::ACCESS)?, action.name(), self.clone());
+    pub async fn execute<A: Action>(&self, mut action: A) -> Result<A::Response> {
+        let (slot, name, parent) = (self.admit(&mut action)?, action.name(), self.clone());
         let task = async move {
             let _slot = slot;
             let task = parent.start_task(&action);
@@ -130,17 +163,18 @@ impl Context {
     /// the task's id before the task ends.
     pub async fn launch<A: Action>(
         &self,
-        action: A,
+        mut action: A,
         record: fn(&TaskInfo, Result<A::Response>) -> Value,
     ) -> Result<TaskId> {
-        let (slot, parent) = (self.take_slot(A::ACCESS)?, self.clone());
+        let (slot, parent) = (self.admit(&mut action)?, self.clone());
         let (started, id) = oneshot::channel();
         self.background.spawn(async move {
             let _slot = slot;
             let task = parent.start_task(&action);
             let _ = started.send(task.id.clone());
             let outcome = parent.perform(action, &task).await;
-            tasks::store_result(&parent, &task.id, record(&task.info(), outcome)).await;
+            tasks::store_result(&parent.unrestricted(), &task.id, record(&task.info(), outcome))
+                .await;
         });
         id.await.map_err(|_| ErrorKind::NodeClosed.because("the node is stopping"))
     }
@@ -187,11 +221,14 @@ impl Context {
     }
 
     fn with(&self, lineage: Lineage) -> Context {
-        Context { services: self.services.clone(), lineage }
+        Context { services: self.services.clone(), lineage, principal: self.principal.clone() }
     }
 
-    fn take_slot(&self, access: Access) -> Result<OwnedSemaphorePermit> {
-        self.slots[access as usize].clone().try_acquire_owned().map_err(|_| {
+    fn admit<A: Action>(&self, action: &mut A) -> Result<OwnedSemaphorePermit> {
+        if let Some(guard) = self.guard(action.name()) {
+            action.authorize(&guard)?;
+        }
+        self.slots[A::ACCESS as usize].clone().try_acquire_owned().map_err(|_| {
             ErrorKind::Overloaded
                 .because(format!("this node is already running {MAX_ACTIONS} such requests"))
         })

@@ -1,8 +1,8 @@
 //! The coordinating side of each API.
 //!
-//! Every request is an [`Action`]. [`Context::execute`] makes it a task, passes it through the
-//! filters and runs it. An action reads the cluster state to learn where shards are, and reaches
-//! them with [`Context::ask`], even on its own node.
+//! Every request is an [`Action`]. [`Context::execute`] passes it through the filters, which are
+//! authorisation, limits and blocks, and runs it as a task. An action reads the cluster state to
+//! learn where shards are, and reaches them with [`Context::ask`], even on its own node.
 
 pub(crate) mod by_query;
 mod claim;
@@ -11,15 +11,19 @@ mod context;
 mod copies;
 pub(crate) mod documents;
 pub(crate) mod fields;
+mod guard;
 pub(crate) mod indices;
 mod node_filter;
 mod preference;
 pub(crate) mod search;
+pub(crate) mod security;
 mod slow_log;
+pub(crate) mod snapshots;
 pub(crate) mod tasks;
 
 pub(crate) use claim::Claim;
 pub(crate) use context::Context;
+pub(crate) use guard::Guard;
 pub(crate) use node_filter::NodeFilter;
 pub(crate) use preference::Preference;
 
@@ -34,6 +38,12 @@ pub(crate) trait Action: Send + 'static {
     type Response: Send + 'static;
 
     fn run(self, context: &Context) -> impl Future<Output = Result<Self::Response>> + Send;
+
+    /// Refuses a caller who may not do this, or narrows it to what they may. By default it takes a
+    /// privilege on the cluster, and none of those covers an action on indices.
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        guard.cluster()
+    }
 
     /// What blocks may forbid. An action with many items asks for each of them instead.
     fn claim(&self) -> Option<Claim<'_>> {
@@ -79,5 +89,6 @@ fn register_handlers(context: &Context) {
     documents::register_handlers(context);
     indices::register_handlers(context);
     search::register_handlers(context);
+    snapshots::register_handlers(context);
     tasks::register_handlers(context);
 }

@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+
 use crate::cluster::{ClusterState, NodeInfo};
 use crate::error::{Error, Result};
 use crate::settings::Roles;
@@ -9,10 +11,10 @@ use crate::transport::NodeId;
 use crate::wildcard;
 
 /// Each step adds nodes to those before it, or takes some away. Without steps it has all nodes.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct NodeFilter(Vec<Step>);
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 enum Step {
     Local,
     Master,

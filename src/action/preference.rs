@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::NodeFilter;
@@ -10,13 +11,13 @@ use crate::error::{Error, Result};
 use crate::transport::NodeId;
 
 /// The default visits every shard and takes turns over its copies.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Preference {
     shards: Option<Vec<u32>>,
     copies: Copies,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 enum Copies {
     #[default]
     Any,
@@ -26,7 +27,7 @@ enum Copies {
     Only(Selector),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 enum Selector {
     Local,
     Primary,

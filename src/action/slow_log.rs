@@ -6,7 +6,7 @@ use tracing::Level;
 
 use super::Context;
 use crate::platform::clock::Instant;
-use crate::search::Request;
+use crate::search::ShardSearch;
 use crate::settings::Thresholds;
 use crate::shard::{Change, ShardConfig, Write};
 
@@ -15,8 +15,8 @@ const TARGET: &str = "keelson::slow_log";
 const MAX_SEARCH_CHARS: usize = 10_000;
 
 pub(super) enum Subject {
-    Query(Request),
-    Fetch(Request),
+    Query(Arc<ShardSearch>),
+    Fetch(Arc<ShardSearch>),
     Writes(Arc<Vec<Write>>),
 }
 
@@ -59,8 +59,8 @@ impl Stopwatch {
     /// Of a search, or of the first document.
     fn source(&self) -> Option<String> {
         let (text, most) = match &self.subject {
-            Subject::Query(request) | Subject::Fetch(request) => {
-                (serde_json::to_string(&request.json).ok()?, MAX_SEARCH_CHARS)
+            Subject::Query(search) | Subject::Fetch(search) => {
+                (serde_json::to_string(&search.request.json).ok()?, MAX_SEARCH_CHARS)
             }
             Subject::Writes(writes) => match &writes.first()?.change {
                 Change::Index(source) => (

@@ -171,7 +171,10 @@ impl MasterTask for ChangeAliases {
                     }
                     AliasStep::Remove { patterns, must_exist } => {
                         let count = aliases.len();
-                        aliases.retain(|name, _| !patterns.iter().any(|it| is_meant(it, name)));
+                        aliases.retain(|name, _| {
+                            !patterns.iter().any(|it| is_meant(it, name))
+                                || !expression.permitted.includes(name)
+                        });
                         if aliases.len() == count && *must_exist {
                             return Err(not_found(patterns));
                         }

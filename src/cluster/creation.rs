@@ -13,7 +13,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::settings::{IndexSettings, Level};
 
 /// The hidden index that keeps the results of tasks that nobody waited for.
-pub(crate) const TASK_RESULTS: &str = ".tasks";
+pub(crate) const TASK_RESULTS: &str = crate::security::RESTRICTED_INDEX;
 
 /// A node that takes longer is as good as cut off.
 const ACKNOWLEDGEMENT_PATIENCE: Duration = Duration::from_secs(1);

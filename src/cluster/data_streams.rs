@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ClusterState, IndexState, MasterTask, NewName};
+use super::{ClusterState, IndexExpression, IndexState, MasterTask, NewName};
 use crate::error::{Error, ErrorKind, Result};
 use crate::settings::Level;
 use crate::wildcard;
@@ -118,16 +118,14 @@ impl MasterTask for AddDataStream {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct RemoveDataStreams {
-    pub patterns: Vec<String>,
-}
+pub(crate) struct RemoveDataStreams(pub IndexExpression);
 
 impl MasterTask for RemoveDataStreams {
     const NAME: &'static str = "indices/remove_data_streams";
 
     fn apply(self, state: &mut ClusterState) -> Result<()> {
         let before = state.clone();
-        for index in before.streams_matching(&self.patterns, false)?.into_values().flatten() {
+        for index in before.streams_matching(&self.0)?.into_values().flatten() {
             before.check_blocks(Level::Deletion, index)?;
             state.indices.remove(&index.name);
         }
@@ -139,10 +137,11 @@ impl ClusterState {
     /// As [`ClusterState::data_streams`]. A name must exist, and a pattern may match nothing.
     pub fn streams_matching(
         &self,
-        patterns: &[String],
-        sees_hidden: bool,
+        names: &IndexExpression,
     ) -> Result<BTreeMap<&str, Vec<&Arc<IndexState>>>> {
+        let (patterns, sees_hidden) = (&names.patterns, names.options.expand_hidden);
         let mut streams = self.data_streams();
+        streams.retain(|name, _| names.permitted.includes(name));
         let is_missing =
             |it: &&String| !wildcard::is_pattern(it) && !streams.contains_key(it.as_str());
         if let Some(name) = patterns.iter().find(is_missing) {

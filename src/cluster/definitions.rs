@@ -1,4 +1,5 @@
-//! What users store in the cluster by name, besides indices: templates, pipelines and scripts.
+//! What users store in the cluster by name, besides indices: templates, pipelines, scripts,
+//! repositories and accounts.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,8 +10,10 @@ use serde_json::Value;
 use super::templates::{ComponentTemplate, IndexTemplate, LegacyTemplate};
 use super::{ClusterState, MasterTask, index_name};
 use crate::error::{Error, ErrorKind, Result};
-use crate::ingest::StoredPipeline;
+use crate::ingest::{Library, StoredPipeline};
+use crate::repository::RepositorySettings;
 use crate::script::{Script, StoredScript};
+use crate::security::{ApiKey, Role, User};
 use crate::{json, wildcard};
 
 /// Of each kind.
@@ -76,6 +79,24 @@ definitions! {
     ComponentTemplate(ComponentTemplate) is "component template",
     Pipeline(StoredPipeline) is "pipeline",
     Script(StoredScript) is "stored script",
+    Repository(RepositorySettings) is "repository",
+    User(User) is "user",
+    Role(Arc<Role>) is "role",
+    ApiKey(ApiKey) is "API key",
+}
+
+impl Kind {
+    pub fn missing(self, name: &str) -> Error {
+        let kind = match self {
+            Kind::Repository => ErrorKind::RepositoryMissing,
+            _ => ErrorKind::ResourceNotFound,
+        };
+        kind.because(format!("{} [{name}] missing", self.noun()))
+    }
+
+    pub fn is_account(self) -> bool {
+        matches!(self, Kind::User | Kind::Role | Kind::ApiKey)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -113,6 +134,17 @@ impl Definitions {
         self.0.retain(|_, shelf| !shelf.is_empty());
     }
 
+    pub(super) fn remove(&mut self, kind: Kind, name: &str) {
+        self.revise((kind, name.into(), None));
+    }
+
+    /// Those whose kind meets `condition`.
+    pub fn only(&self, condition: impl Fn(Kind) -> bool) -> Definitions {
+        let mut chosen = self.clone();
+        chosen.0.retain(|kind, _| condition(*kind));
+        chosen
+    }
+
     fn find(&self, kind: Kind, name: &str) -> Option<&Arc<Definition>> {
         self.0.get(&kind)?.get(name)
     }
@@ -124,7 +156,26 @@ impl Definitions {
     }
 }
 
+impl Library for Definitions {
+    fn pipeline(&self, name: &str) -> Option<&StoredPipeline> {
+        self.get(name)
+    }
+
+    fn script(&self, id: &str) -> Option<&StoredScript> {
+        self.get(id)
+    }
+}
+
 impl ClusterState {
+    /// `others` take the place of their namesakes.
+    pub(super) fn overlay_definitions(&mut self, others: &Definitions) -> Result<()> {
+        // All are in place before any is checked, since one template may need another.
+        for revision in others.revisions_since(&Definitions::default()) {
+            Arc::make_mut(&mut self.definitions).revise(revision);
+        }
+        others.entries().try_for_each(|(_, name, definition)| definition.check(name, self))
+    }
+
     /// With its source, if it names a stored script.
     pub fn filled_in(&self, script: &Script) -> Result<Script> {
         script.filled_in(|id| self.definitions.get(id))
@@ -157,12 +208,18 @@ impl MasterTask for Define {
         }
         let revision = (kind, name.as_str().into(), Some(Arc::new(definition.clone())));
         Arc::make_mut(&mut state.definitions).revise(revision);
-        match definition {
+        definition.check(name, state)
+    }
+}
+
+impl Definition {
+    fn check(&self, name: &str, state: &ClusterState) -> Result<()> {
+        match self {
             Definition::LegacyTemplate(template) => template.check(name),
             Definition::IndexTemplate(template) => template.check(name, state),
             Definition::ComponentTemplate(template) => template.check(name, state),
-            // These take long to check, and so the node that got the request has done it.
-            Definition::Pipeline(_) | Definition::Script(_) => Ok(()),
+            // The others depend on nothing, and so the node that got the request has checked them.
+            _ => Ok(()),
         }
     }
 }
@@ -182,8 +239,7 @@ impl MasterTask for Undefine {
             let names = before.0.get(&kind).into_iter().flat_map(BTreeMap::keys);
             let mut names = names.filter(|name| wildcard::matches(pattern, name)).peekable();
             if names.peek().is_none() && pattern != "*" {
-                let reason = format!("{} [{pattern}] missing", kind.noun());
-                return Err(ErrorKind::ResourceNotFound.because(reason));
+                return Err(kind.missing(pattern));
             }
             for name in names {
                 if let Some(user) = user_of(state, kind, name) {
@@ -191,7 +247,7 @@ impl MasterTask for Undefine {
                     let reason = format!("{noun} [{name}] cannot be removed: {user} uses it");
                     return Err(Error::illegal_argument(reason));
                 }
-                Arc::make_mut(&mut state.definitions).revise((kind, name.clone(), None));
+                Arc::make_mut(&mut state.definitions).remove(kind, name);
             }
         }
         Ok(())
@@ -212,7 +268,9 @@ fn user_of(state: &ClusterState, kind: Kind, name: &str) -> Option<String> {
             let uses = named.into_iter().any(|pipeline| pipeline.as_deref() == Some(name));
             uses.then(|| format!("index [{}]", index.name))
         }),
-        Kind::LegacyTemplate | Kind::Script => None,
+        Kind::Repository => (state.restores().find(|(_, backup)| backup.repository == name))
+            .map(|(index, _)| format!("the restore of index [{}]", index.name)),
+        Kind::LegacyTemplate | Kind::Script | Kind::User | Kind::Role | Kind::ApiKey => None,
     }
 }
 

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::definitions::Revision;
 use super::membership::Voting;
-use super::state::{ClusterState, IndexState, NodeInfo, ShardRouting, Tombstone};
+use super::state::Tombstone;
+use super::{ClusterState, IndexState, NodeInfo, ShardRouting};
 use crate::error::{ErrorKind, Result};
 use crate::settings::ClusterSettings;
 use crate::transport::NodeId;
@@ -36,6 +37,8 @@ struct ClusterChange {
     master: Option<NodeId>,
     nodes: BTreeMap<NodeId, NodeInfo>,
     voting: Voting,
+    #[serde(default)]
+    sweeps: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -54,6 +57,7 @@ impl Diff {
             master,
             nodes,
             voting,
+            sweeps,
             settings,
             definitions,
             indices,
@@ -61,13 +65,14 @@ impl Diff {
             version: _,
             graveyard: _,
         } = next;
-        let is_same =
-            (uuid, master, nodes, voting) == (&base.uuid, &base.master, &base.nodes, &base.voting);
+        let is_same = (uuid, master, nodes, voting, sweeps)
+            == (&base.uuid, &base.master, &base.nodes, &base.voting, &base.sweeps);
         let cluster = (!is_same).then(|| ClusterChange {
             uuid: uuid.clone(),
             master: master.clone(),
             nodes: nodes.clone(),
             voting: voting.clone(),
+            sweeps: *sweeps,
         });
         let settings = (*settings != base.settings).then(|| settings.clone());
         let removed = base.indices.keys().filter(|name| !indices.contains_key(*name));
@@ -124,8 +129,8 @@ impl Diff {
             return None;
         }
         let mut next = ClusterState { version: base.version + 1, ..base.clone() };
-        if let Some(ClusterChange { uuid, master, nodes, voting }) = self.cluster {
-            next = ClusterState { uuid, master, nodes, voting, ..next };
+        if let Some(ClusterChange { uuid, master, nodes, voting, sweeps }) = self.cluster {
+            next = ClusterState { uuid, master, nodes, voting, sweeps, ..next };
         }
         next.settings = self.settings.unwrap_or(next.settings);
         for revision in self.definitions {

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::{Alias, ClusterState, IndexState, index_name, resolve_date_math};
 use crate::error::{Error, Result};
+use crate::security::Permitted;
 use crate::wildcard;
 
 const ALL: &str = "_all";
@@ -20,6 +21,8 @@ pub(crate) struct IndexExpression {
     /// None at all means every index.
     pub patterns: Vec<String>,
     pub options: ExpressionOptions,
+    /// Other names are as good as missing.
+    pub permitted: Permitted,
 }
 
 /// The default is that of a search: a name must exist, and a wildcard may match nothing.
@@ -83,8 +86,20 @@ impl<'a> Reached<'a> {
 }
 
 impl IndexExpression {
+    pub fn new(patterns: Vec<String>, options: ExpressionOptions) -> IndexExpression {
+        IndexExpression { patterns, options, permitted: Permitted::default() }
+    }
+
     pub fn named(name: &str) -> IndexExpression {
-        IndexExpression { patterns: vec![name.to_owned()], ..IndexExpression::default() }
+        IndexExpression::new(vec![name.to_owned()], ExpressionOptions::default())
+    }
+
+    /// The parts that are neither wildcards nor exclusions.
+    pub fn plain_names(&self) -> impl Iterator<Item = &str> {
+        self.patterns
+            .iter()
+            .map(String::as_str)
+            .filter(|it| !is_wildcard(it) && !it.starts_with('-'))
     }
 
     /// The indices, each once and in the order of their names, for a request that needs them open.
@@ -155,7 +170,9 @@ impl IndexExpression {
         pattern: &str,
         state: &'a ClusterState,
     ) -> Result<Vec<(&'a Arc<IndexState>, &'a str)>> {
-        if let Some(index) = state.indices.get(pattern) {
+        if let Some(index) = state.indices.get(pattern)
+            && index.is_permitted_as(pattern, &self.permitted)
+        {
             return Ok(vec![(index, &index.name)]);
         }
         let (options, is_name) = (self.options, !is_wildcard(pattern));
@@ -170,6 +187,7 @@ impl IndexExpression {
                     && (sees_hidden || !is_hidden)
                     && (is_name || !options.only_indices || *name == *index.name)
                     && (pattern == ALL || wildcard::matches(pattern, name))
+                    && index.is_permitted_as(name, &self.permitted)
             });
             matches.extend(names.map(|(name, _)| (index, name)));
         }
@@ -192,6 +210,12 @@ impl IndexExpression {
 }
 
 impl IndexState {
+    /// `name` is one of its names. Who may use a data stream may also use its indices.
+    pub fn is_permitted_as(&self, name: &str, permitted: &Permitted) -> bool {
+        permitted.includes(name)
+            || self.backing.as_ref().is_some_and(|backing| permitted.includes(&backing.stream))
+    }
+
     /// Its own, its aliases' and its data stream's, each with whether it is hidden.
     fn names(&self) -> impl Iterator<Item = (&str, bool)> {
         let aliases = self.aliases.iter().map(|(name, it)| (&**name, it.is_hidden == Some(true)));
@@ -207,7 +231,9 @@ fn is_wildcard(pattern: &str) -> bool {
 /// Refuses what would otherwise pass for a name that matches nothing.
 fn check_supported(pattern: &str) -> Result<()> {
     if pattern.contains(':') {
-        return Err(Error::unsupported(format!("remote clusters or selectors, as in [{pattern}]")));
+        return Err(Error::unsupported(format!(
+            "[{pattern}] here: only a search or a count can name a remote cluster, and none a selector"
+        )));
     }
     if pattern.starts_with('_') && pattern != ALL {
         return Err(index_name::invalid(pattern, "must not start with '_'"));
@@ -235,7 +261,7 @@ mod tests {
             state.indices.insert(name.into(), Arc::new(index));
         }
         let patterns = text.split_terminator(',').map(str::to_owned).collect();
-        let indices = IndexExpression { patterns, options }.resolve(&state);
+        let indices = IndexExpression::new(patterns, options).resolve(&state);
         let indices = indices.map_err(|error| error.kind())?;
         Ok(indices.iter().map(|index| &*index.name).collect::<Vec<_>>().join(" "))
     }

@@ -2,8 +2,9 @@
 
 use std::iter::Sum;
 use std::str::FromStr;
+use std::sync::Arc;
 
-use super::state::{IndexState, ShardCopy, ShardRouting, VacancyReason};
+use super::{ClusterState, IndexState, ShardCopy, ShardRouting};
 
 /// Ordered from best to worst.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -79,6 +80,17 @@ impl Sum for Health {
     }
 }
 
+impl ClusterState {
+    pub fn health_of<'a>(&self, indices: impl IntoIterator<Item = &'a Arc<IndexState>>) -> Health {
+        let mut total: Health = indices.into_iter().map(|index| index.health()).sum();
+        if self.master.is_none() {
+            // Nothing can be written, and the state may be outdated by any amount.
+            total.status = HealthStatus::Red;
+        }
+        total
+    }
+}
+
 impl IndexState {
     pub fn health(&self) -> Health {
         self.shards.iter().map(ShardRouting::health).sum()
@@ -105,7 +117,7 @@ impl ShardRouting {
             None if health.active == health.copies() => HealthStatus::Green,
             None => HealthStatus::Yellow,
             // Creating an index is no reason for alarm: there is no data yet that is out of reach.
-            Some(vacancy) if vacancy.reason == VacancyReason::IndexCreated => HealthStatus::Yellow,
+            Some(vacancy) if vacancy.is_new() => HealthStatus::Yellow,
             Some(_) => HealthStatus::Red,
         };
         health

@@ -2,15 +2,19 @@
 
 use super::Kind;
 use crate::error::{Error, ErrorKind, Result};
-use crate::ingest::NO_PIPELINE;
+use crate::settings::NO_PIPELINE;
 
 const MAX_BYTES: usize = 255;
 const FORBIDDEN: [char; 12] = ['\\', '/', '*', '?', '"', '<', '>', '|', ' ', ',', '#', ':'];
 
 pub(super) fn validate(name: &str) -> Result<()> {
+    name_problem(name).map_or(Ok(()), |problem| Err(invalid(name, &problem)))
+}
+
+/// Why it can't be that of an index, or of a snapshot.
+pub(crate) fn name_problem(name: &str) -> Option<String> {
     let has_capitals = name.to_lowercase() != name;
-    let problem = problem_of_any(name).or(has_capitals.then(|| "must be lowercase".to_owned()));
-    problem.map_or(Ok(()), |problem| Err(invalid(name, &problem)))
+    problem_of_any(name).or(has_capitals.then(|| "must be lowercase".to_owned()))
 }
 
 pub(super) fn validate_alias(name: &str) -> Result<()> {

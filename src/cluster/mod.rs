@@ -11,12 +11,14 @@
 //! in line with a committed state, and only then shows that state to the rest of the node. Which
 //! nodes there are, and which is the master, is up to [`membership`].
 
+mod accounts;
 mod aliases;
 mod allocation;
 mod applier;
 mod backoff;
 mod blueprint;
 mod calls;
+mod copies;
 mod creation;
 mod data_streams;
 mod dated_name;
@@ -32,9 +34,11 @@ mod master;
 mod membership;
 mod names;
 mod raft;
+mod restore;
 mod rollover;
 mod routing;
 mod settings;
+mod snapshot_metadata;
 mod state;
 mod submit;
 mod tasks;
@@ -48,17 +52,20 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
+pub(crate) use self::accounts::{AddApiKey, ChangeUser, InvalidateApiKeys, UserChange};
 pub(crate) use self::aliases::{Alias, AliasStep, Aliases, ChangeAliases};
 pub(crate) use self::allocation::{
     Command, Explanation, NodeVerdict, Objection, Prospect, Reroute, Verdict,
 };
 pub(crate) use self::blueprint::Blueprint;
+pub(crate) use self::copies::{Placement, ShardCopy, ShardRouting, Vacancy, VacancyReason};
 pub(crate) use self::creation::{AddIndex, NewName, TASK_RESULTS};
 pub(crate) use self::data_streams::{AddDataStream, RemoveDataStreams};
 pub(crate) use self::dated_name::resolve_date_math;
 pub(crate) use self::definitions::{Define, Defined, Definition, Definitions, Kind, Undefine};
 pub(crate) use self::expression::{ExpressionOptions, IndexExpression, Reached};
 pub(crate) use self::health::{Health, HealthStatus};
+pub(crate) use self::index_name::name_problem;
 pub(crate) use self::indices::{ChangeSettings, MergeMappings, RemoveIndices, SetClosed};
 use self::local_copy::LocalCopies;
 pub(crate) use self::local_copy::Recovery;
@@ -67,14 +74,15 @@ use self::membership::Member;
 pub(crate) use self::membership::{ClearExclusions, ExcludeVoters};
 pub(crate) use self::names::{Destination, Way};
 pub(crate) use self::raft::{create_storage, inspect_storage};
+pub(crate) use self::restore::{AnnounceSweep, Restore};
 pub(crate) use self::rollover::RollOver;
 pub(crate) use self::settings::ChangeClusterSettings;
-pub(crate) use self::state::{
-    ClusterState, IndexState, NodeInfo, Placement, ShardCopy, ShardRouting, Vacancy, VacancyReason,
-};
+pub(crate) use self::snapshot_metadata::{GlobalState, IndexRecord, SnapshotMetadata};
+pub(crate) use self::state::{ClusterState, IndexState, NodeInfo};
 pub(crate) use self::templates::{ComponentTemplate, IndexTemplate, LegacyTemplate};
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::{Background, DiskSpace, Folder, Pools, clock};
+use crate::repository::Repositories;
 use crate::settings::DiscoverySettings;
 use crate::shard::{Shard, ShardId};
 use crate::transport::{NodeId, Transport};
@@ -85,6 +93,7 @@ pub(crate) struct ClusterSetup {
     pub discovery: DiscoverySettings,
     pub transport: Arc<Transport>,
     pub pools: Pools,
+    pub repositories: Repositories,
     /// Made by [`create_storage`].
     pub state_folder: Folder,
     pub indices_folder: Folder,
@@ -96,6 +105,7 @@ pub(crate) struct Cluster {
     transport: Arc<Transport>,
     applied: watch::Sender<Arc<ClusterState>>,
     copies: LocalCopies,
+    pub repositories: Repositories,
     /// Of the disk, for the copies that are being fetched.
     reserved_bytes: AtomicU64,
     member: Arc<Member>,
@@ -111,12 +121,14 @@ impl Cluster {
             transport: setup.transport,
             applied: watch::Sender::default(),
             copies: LocalCopies::new(setup.indices_folder, setup.pools),
+            repositories: setup.repositories,
             reserved_bytes: AtomicU64::default(),
             member,
             background: Background::default(),
         });
         local_copy::register_handlers(&cluster);
         cluster.register_index_tasks();
+        cluster.register_account_tasks();
         cluster.register_version_requests();
         cluster.register::<membership::RemoveNode>();
         cluster.register::<ExcludeVoters>();
@@ -127,6 +139,8 @@ impl Cluster {
         cluster.register::<tasks::RemoveCopies>();
         cluster.register::<disks::ReportFullness>();
         cluster.register::<Reroute>();
+        cluster.register::<Restore>();
+        cluster.register::<AnnounceSweep>();
         cluster.register::<ChangeClusterSettings>();
         cluster.background.spawn(applier::follow(cluster.clone()));
         cluster.background.spawn(applier::remove_deleted_indices(cluster.clone()));

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::MasterTask;
 use super::state::ClusterState;
-use super::state::{ShardCopy, Vacancy, VacancyReason};
+use super::{ShardCopy, Vacancy, VacancyReason};
 use crate::error::{ErrorKind, Result};
 use crate::shard::{CopyId, ShardId};
 

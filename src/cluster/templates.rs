@@ -206,9 +206,8 @@ impl ClusterState {
 }
 
 fn applies(patterns: &[String], index: &str) -> bool {
-    // What the cluster keeps for itself is not for a catch-all template to shape.
-    let is_excused = |pattern: &str| pattern == "*" && index == super::TASK_RESULTS;
-    patterns.iter().any(|pattern| wildcard::matches(pattern, index) && !is_excused(pattern))
+    // An alias would show every user's tasks, and a pipeline would write with the node's rights.
+    index != super::TASK_RESULTS && patterns.iter().any(|it| wildcard::matches(it, index))
 }
 
 fn overlap(some: &[String], others: &[String]) -> bool {

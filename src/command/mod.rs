@@ -1,5 +1,6 @@
 //! The binary's commands. They are no part of the library, and use only what it makes public.
 
+pub mod certs;
 pub mod check;
 pub mod load;
 mod logging;

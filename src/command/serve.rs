@@ -22,7 +22,12 @@ Settings:
   cluster.initial_master_nodes      The names of the nodes that found a new cluster
   discovery.seed_hosts              Other nodes' transport addresses, as host or host:port
   discovery.type                    single-node or multi-node
-  action.destructive_requires_name  Refuse to delete indices by wildcard [default: true]";
+  action.destructive_requires_name  Refuse to delete indices by wildcard [default: true]
+  xpack.security.enabled            Whether requests need credentials
+  bootstrap.password                The first password of the user elastic
+  xpack.security.*                  TLS: `keelson certs` prints these
+  http.allowed_hosts                More names for the Host header, such as a proxy's
+  s3.client.<name>.*                access_key, secret_key, endpoint and region, for snapshots";
 
 #[derive(clap::Args)]
 pub struct Arguments {

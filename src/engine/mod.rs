@@ -56,7 +56,7 @@ pub(crate) use self::segment::{
 };
 pub(crate) use self::snapshot::{LiveSegment, Snapshot};
 use self::tombstones::{Tombstone, Tombstones};
-pub(crate) use self::transfer::{Export, Manifest};
+pub(crate) use self::transfer::{Export, Files, Manifest};
 pub(crate) use self::translog::{Shipment, Translog, TranslogReader};
 pub(crate) use self::vector::Vectors;
 pub(crate) use self::window::{DocMask, WINDOW_DOCS, Window};

@@ -1,5 +1,6 @@
-//! Copying a shard's files to another node.
+//! Copying a shard's files to another node, or to a repository.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -22,7 +23,22 @@ pub(crate) struct Export {
 pub(crate) struct Manifest {
     /// Each segment's generation and length.
     pub segments: Vec<(u64, u64)>,
-    commit_point: Bytes,
+    pub commit_point: Bytes,
+}
+
+/// All of an [`Export`] at once.
+pub(crate) struct Files {
+    pub segments: Vec<SegmentBytes>,
+    pub commit_point: Bytes,
+    /// The last in its history.
+    pub term: u64,
+}
+
+pub(crate) struct SegmentBytes {
+    pub generation: u64,
+    pub digest: String,
+    /// Reading them may block.
+    pub bytes: Bytes,
 }
 
 impl Engine {
@@ -43,6 +59,21 @@ impl Export {
         let segments =
             self.segments.iter().map(|segment| (segment.generation(), segment.bytes())).collect();
         Ok(Manifest { segments, commit_point: self.point.encode()?.into() })
+    }
+
+    /// Blocks. Checks the segments, but for those whose digests are `trusted`.
+    pub fn files(&self, trusted: &BTreeSet<String>) -> Result<Files> {
+        let mut segments = Vec::new();
+        for segment in &self.segments {
+            let digest = segment.digest().to_owned();
+            if !trusted.contains(&digest) {
+                segment.verify()?;
+            }
+            let (generation, bytes) = (segment.generation(), segment.file_bytes().clone());
+            segments.push(SegmentBytes { generation, digest, bytes });
+        }
+        let term = self.point.history.outline().last().map_or(0, |(term, _)| *term);
+        Ok(Files { segments, commit_point: self.point.encode()?.into(), term })
     }
 
     /// Up to `length` bytes of a segment's file. Reading them may block.
@@ -66,7 +97,7 @@ impl Manifest {
     }
 
     pub fn commit(&self, folder: &Folder) -> Result<()> {
-        let point = CommitPoint::decode(&self.commit_point, "the primary's commit point")?;
+        let point = CommitPoint::decode(&self.commit_point, "the commit point that was fetched")?;
         let generation = point.translog_generation;
         Translog::create(folder, generation)?;
         let unsynced = self.segments.iter().map(|&(generation, _)| generation).collect();

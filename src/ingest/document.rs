@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use serde_json::Value as Json;
 
+use super::Library;
 use super::Trace;
-use crate::cluster::ClusterState;
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::clock;
 use crate::script::{Draft, Heap, Inputs, Key, Value};
@@ -18,7 +18,7 @@ const MAX_STEPS: usize = 20_000_000;
 const STEPS_PER_PROCESSOR: usize = 20;
 
 pub(super) struct Document<'a> {
-    pub state: &'a ClusterState,
+    pub library: &'a dyn Library,
     pub heap: Heap,
     pub now_millis: i64,
     pub is_dropped: bool,
@@ -32,7 +32,7 @@ pub(super) struct Document<'a> {
 }
 
 impl<'a> Document<'a> {
-    pub fn new(state: &'a ClusterState, given: &'a Draft) -> Result<Document<'a>> {
+    pub fn new(library: &'a dyn Library, given: &'a Draft) -> Result<Document<'a>> {
         let mut heap = Heap::default();
         let source = given.source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&given.source);
         let unreadable = || ErrorKind::DocumentParsing.because("a document must be a JSON object");
@@ -49,7 +49,7 @@ impl<'a> Document<'a> {
         let ingest = heap.hold_map([timestamp].into())?;
         let (pipelines, trace) = (Vec::new(), None);
         Ok(Document {
-            state,
+            library,
             heap,
             now_millis,
             is_dropped: false,

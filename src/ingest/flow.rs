@@ -47,7 +47,7 @@ pub(super) struct Call {
 impl Processor for Call {
     fn run(&self, document: &mut Document) -> Result<()> {
         let name = self.name.render(document)?;
-        match super::find(document.state, &name) {
+        match super::find(document.library, &name) {
             Err(_) if self.ignore_missing_pipeline.0 => Ok(()),
             found => found?.built()?.run(&name, document),
         }
@@ -64,7 +64,10 @@ impl Processor for RunScript {
 
     fn run(&self, document: &mut Document) -> Result<()> {
         let inputs = document.inputs();
-        document.state.filled_in(&self.0)?.run(&mut document.heap, &inputs).map(drop)
+        self.0
+            .filled_in(|id| document.library.script(id))?
+            .run(&mut document.heap, &inputs)
+            .map(drop)
     }
 }
 

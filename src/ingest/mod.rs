@@ -25,11 +25,15 @@ use serde_json::{Map, Value};
 use self::document::Document;
 use self::pipeline::Pipeline;
 pub(crate) use self::pipeline::{Ending, Trace};
-use crate::cluster::ClusterState;
 use crate::error::{Error, Result};
-use crate::script::Draft;
+use crate::script::{Draft, StoredScript};
 
-pub(crate) const NO_PIPELINE: &str = "_none";
+/// Where a pipeline finds what it names.
+pub(crate) trait Library {
+    fn pipeline(&self, name: &str) -> Option<&StoredPipeline>;
+
+    fn script(&self, id: &str) -> Option<&StoredScript>;
+}
 
 /// A pipeline as it was written. Each node builds it when it first needs it.
 #[derive(Clone, Serialize, Deserialize)]
@@ -53,11 +57,11 @@ impl StoredPipeline {
     /// As [`run`], with the document's `_ingest`. With `trace`, notes what each processor did.
     pub fn simulate(
         &self,
-        state: &ClusterState,
+        library: &dyn Library,
         draft: &Draft,
         trace: Option<&mut Vec<Trace>>,
     ) -> Result<Option<(Draft, Value)>> {
-        let mut document = Document::new(state, draft)?;
+        let mut document = Document::new(library, draft)?;
         document.trace = trace;
         self.built()?.run("_simulate_pipeline", &mut document)?;
         (!document.is_dropped).then(|| document.snapshot()).transpose()
@@ -76,15 +80,15 @@ impl fmt::Debug for StoredPipeline {
     }
 }
 
-pub(crate) fn find<'a>(state: &'a ClusterState, name: &str) -> Result<&'a StoredPipeline> {
-    let found = state.definitions.get(name);
+pub(crate) fn find<'a>(library: &'a dyn Library, name: &str) -> Result<&'a StoredPipeline> {
+    let found = library.pipeline(name);
     found
         .ok_or_else(|| Error::illegal_argument(format!("pipeline with id [{name}] does not exist")))
 }
 
 /// `None` if the pipeline drops the document.
-pub(crate) fn run(state: &ClusterState, name: &str, draft: &Draft) -> Result<Option<Draft>> {
-    let (pipeline, mut document) = (find(state, name)?.built()?, Document::new(state, draft)?);
+pub(crate) fn run(library: &dyn Library, name: &str, draft: &Draft) -> Result<Option<Draft>> {
+    let (pipeline, mut document) = (find(library, name)?.built()?, Document::new(library, draft)?);
     pipeline.run(name, &mut document)?;
     (!document.is_dropped).then(|| document.draft()).transpose()
 }

@@ -233,7 +233,10 @@ impl Step {
     fn attempt(&self, document: &mut Document) -> Result<bool> {
         if let Some(condition) = &self.common.condition {
             let inputs = document.inputs();
-            if !document.state.filled_in(condition)?.test(&mut document.heap, &inputs)? {
+            if !condition
+                .filled_in(|id| document.library.script(id))?
+                .test(&mut document.heap, &inputs)?
+            {
                 return Ok(false);
             }
             document.count_steps()?;

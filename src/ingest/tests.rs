@@ -1,13 +1,14 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::cluster::Definitions;
 
 fn ingest(processors: Value, source: Value) -> Result<Option<Value>> {
     let pipeline = StoredPipeline::deserialize(json!({"processors": processors})).unwrap();
     let source = source.to_string().into();
     let draft =
         Draft { index: "logs".into(), id: None, routing: None, label: None, version: None, source };
-    let outcome = pipeline.simulate(&ClusterState::default(), &draft, None)?;
+    let outcome = pipeline.simulate(&Definitions::default(), &draft, None)?;
     Ok(outcome.map(|(draft, _)| serde_json::from_slice(&draft.source).unwrap()))
 }
 

@@ -156,7 +156,7 @@ fn stored_latitude(degrees: f64) -> i64 {
     i64::from((degrees / LATITUDE_STEP).floor() as i32) << 32
 }
 
-fn parse_number(text: &str) -> Option<f64> {
+pub(super) fn parse_number(text: &str) -> Option<f64> {
     text.trim().parse().ok().filter(|number: &f64| number.is_finite())
 }
 
@@ -203,59 +203,6 @@ impl GeohashCell {
     }
 }
 
-/// Each with its length in meters.
-const UNITS: [(&[&str], f64); 9] = [
-    (&["in", "inch"], 0.0254),
-    (&["yd", "yards"], 0.9144),
-    (&["ft", "feet"], 0.3048),
-    (&["km", "kilometers"], 1000.0),
-    (&["NM", "nmi", "nauticalmiles"], 1852.0),
-    (&["mm", "millimeters"], 0.001),
-    (&["cm", "centimeters"], 0.01),
-    (&["mi", "miles"], 1609.344),
-    (&["m", "meters"], 1.0),
-];
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "String")]
-pub(crate) struct DistanceUnit(f64);
-
-impl DistanceUnit {
-    pub fn meters(self) -> f64 {
-        self.0
-    }
-}
-
-impl Default for DistanceUnit {
-    fn default() -> DistanceUnit {
-        DistanceUnit(1.0)
-    }
-}
-
-impl TryFrom<String> for DistanceUnit {
-    type Error = Error;
-
-    fn try_from(name: String) -> Result<DistanceUnit> {
-        let unit = UNITS.iter().find(|(names, _)| names.contains(&name.as_str()));
-        unit.map(|(_, meters)| DistanceUnit(*meters)).ok_or_else(|| {
-            Error::illegal_argument(format!("No distance unit match [{}]", preview(&name)))
-        })
-    }
-}
-
-/// Reads `12km`, or a bare number of the `default` unit, as meters.
-pub(crate) fn parse_distance(text: &str, default: DistanceUnit) -> Result<f64> {
-    let text = text.trim();
-    let number = text.trim_end_matches(|letter: char| letter.is_ascii_alphabetic());
-    let unit = match &text[number.len()..] {
-        "" => default,
-        name => name.to_owned().try_into()?,
-    };
-    let count = parse_number(number)
-        .ok_or_else(|| Error::illegal_argument(format!("[{}] is no distance", preview(text))))?;
-    Ok(count * unit.meters())
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -284,12 +231,9 @@ mod tests {
     }
 
     #[test]
-    fn distances_have_units() {
+    fn a_distance_follows_the_earths_surface() {
         let (paris, london) =
             (GeoPoint { lat: 48.85, lon: 2.35 }, GeoPoint { lat: 51.5, lon: -0.12 });
         assert_eq!((paris.meters_to(london) / 1000.0).round(), 343.0);
-        let meters = |text| parse_distance(text, DistanceUnit::default()).ok();
-        assert_eq!(["1.5km", "2 nmi", "7"].map(meters), [1500.0, 3704.0, 7.0].map(Some));
-        assert_eq!(["km", "1parsec", ""].map(meters), [None; 3]);
     }
 }

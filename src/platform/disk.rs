@@ -20,11 +20,17 @@ pub trait Disk: Send + Sync + 'static {
     /// Fills `buffer` from a file, which may be open for writing.
     fn read_at(&self, path: &Path, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
 
+    fn length(&self, path: &Path) -> io::Result<u64>;
+
     /// Makes a file's content durable, but not its name.
     fn sync_file(&self, path: &Path) -> io::Result<()>;
 
     /// Renames a file within its folder, replacing any file called `to`.
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
+
+    /// As [`Disk::rename`], but fails if `to` exists, even if another machine has just made it. A
+    /// crash may leave the file under both names.
+    fn rename_to_new(&self, from: &Path, to: &Path) -> io::Result<()>;
 
     fn remove_file(&self, path: &Path) -> io::Result<()>;
 

@@ -67,4 +67,6 @@ pub enum Moment {
     /// A copy is taking over from one that has moved or been dropped, or a node is leaving.
     HandOver,
     BetweenQueryAndFetch,
+    /// Files are about to be written to a repository, or removed from it.
+    Snapshot,
 }

@@ -9,8 +9,10 @@ use bytes::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Disk, DiskFile, DiskLock, DiskSpace, Format};
-use crate::error::{ErrorKind, Result};
+use super::{Disk, DiskFile, DiskLock, DiskSpace, Format, random};
+use crate::error::{Error, ErrorKind, Result};
+
+const MAX_READ_BYTES: u64 = 1 << 30;
 
 /// Calls block, so they belong on a worker pool. Every error names its path.
 #[derive(Clone)]
@@ -95,9 +97,22 @@ impl Folder {
 
     /// As [`Folder::map`], for a file whose absence means that data was lost.
     pub fn map_existing(&self, name: &str) -> Result<Bytes> {
-        let missing =
-            || ErrorKind::Corruption.because(format!("[{}] is missing", self.describe(name)));
-        self.map(name)?.ok_or_else(missing)
+        self.map(name)?.ok_or_else(|| self.missing(name))
+    }
+
+    /// As [`Folder::map`], for a file that another process may change or remove.
+    pub fn read(&self, name: &str) -> io::Result<Option<Bytes>> {
+        let Some(length) = self.length(name)? else { return Ok(None) };
+        if length > MAX_READ_BYTES {
+            return Err(io::Error::other(format!("[{}] is too large", self.describe(name))));
+        }
+        if_found(self.read_range(name, 0..length))
+    }
+
+    /// `None` if there is no such file.
+    pub fn length(&self, name: &str) -> io::Result<Option<u64>> {
+        let path = self.path.join(name);
+        named("read", &path, if_found(self.disk.length(&path)))
     }
 
     /// Part of a file, which may be open for writing.
@@ -124,29 +139,51 @@ impl Folder {
     pub fn replace(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
         let draft = format!("{name}.new");
         self.remove_file(&draft)?;
-        let mut file = self.create_file(&draft)?;
-        file.write_all(bytes)?;
-        file.sync()?;
+        self.write_file(&draft, bytes)?;
         let path = self.path.join(name);
-        named("replace", &path, self.disk.rename(&file.path, &path))?;
+        named("replace", &path, self.disk.rename(&self.path.join(draft), &path))?;
         self.sync()
+    }
+
+    /// Creates the file `name`, durably and all at once. Returns false if it exists, so that of
+    /// several machines only one succeeds. A crash may leave a stray `name.RANDOM`.
+    pub fn publish(&self, name: &str, bytes: &[u8]) -> io::Result<bool> {
+        let (draft, path) = (format!("{name}.{}", random::uuid()), self.path.join(name));
+        self.write_file(&draft, bytes)?;
+        match self.disk.rename_to_new(&self.path.join(&draft), &path) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                self.remove_file(&draft).map(|()| false)
+            }
+            renamed => named("create", &path, renamed).and_then(|()| self.sync()).map(|()| true),
+        }
+    }
+
+    /// Creates a file with durable content. Its name is not, until [`Folder::sync`].
+    pub fn write_file(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
+        let mut file = self.create_file(name)?;
+        // What did fit of it may be all the space that there was.
+        file.write_all(bytes)
+            .and_then(|()| file.sync())
+            .inspect_err(|_| drop(self.remove_file(name)))
     }
 
     /// [`Folder::replace`] with `value` as JSON in the envelope of `format`.
     pub fn store(&self, name: &str, format: Format, value: &impl Serialize) -> Result<()> {
-        let json = serde_json::to_vec(value).map_err(io::Error::from)?;
-        Ok(self.replace(name, &format.wrap(&json))?)
+        Ok(self.replace(name, &format.wrap_json(value)?)?)
     }
 
     /// What [`Folder::store`] wrote, or `None` if there is no such file.
     pub fn load<T: DeserializeOwned>(&self, name: &str, format: Format) -> Result<Option<T>> {
-        let Some(bytes) = self.map(name)? else {
-            return Ok(None);
-        };
-        let file = self.describe(name);
-        serde_json::from_slice(format.unwrap(&bytes, &file)?)
-            .map(Some)
-            .map_err(|error| ErrorKind::Corruption.because(format!("[{file}] is damaged: {error}")))
+        self.map(name)?.map(|bytes| format.unwrap_json(&bytes, &self.describe(name))).transpose()
+    }
+
+    /// As [`Folder::load`], for a file whose absence means that data was lost.
+    pub fn load_existing<T: DeserializeOwned>(&self, name: &str, format: Format) -> Result<T> {
+        self.load(name, format)?.ok_or_else(|| self.missing(name))
+    }
+
+    fn missing(&self, name: &str) -> Error {
+        ErrorKind::Corruption.because(format!("[{}] is missing", self.describe(name)))
     }
 }
 

@@ -6,6 +6,11 @@
 //!
 //! The envelope itself never changes, so any release can tell a newer file from a damaged one.
 
+use std::io;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
 use crate::error::{ErrorKind, Result};
 
 /// One kind of stored file. Numbers in all formats are little-endian.
@@ -28,6 +33,15 @@ impl Format {
         bytes.extend_from_slice(content);
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
         bytes
+    }
+
+    pub fn wrap_json(self, value: &impl Serialize) -> Result<Vec<u8>> {
+        Ok(self.wrap(&serde_json::to_vec(value).map_err(io::Error::from)?))
+    }
+
+    pub fn unwrap_json<T: DeserializeOwned>(self, bytes: &[u8], file: &str) -> Result<T> {
+        serde_json::from_slice(self.unwrap(bytes, file)?)
+            .map_err(|error| ErrorKind::Corruption.because(format!("[{file}] is damaged: {error}")))
     }
 
     /// The content of a whole envelope. `file` names it in an error.

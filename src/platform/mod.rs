@@ -3,6 +3,7 @@
 //! `clippy.toml` bans the ways around.
 
 mod background;
+mod bucket;
 pub(crate) mod clock;
 mod disk;
 mod eager;
@@ -16,17 +17,22 @@ mod os_disk;
 mod pool;
 pub mod process;
 pub(crate) mod random;
+#[cfg(not(madsim))]
+mod s3;
+mod throttle;
 mod usage;
 
 pub(crate) use background::Background;
+pub(crate) use bucket::{BucketAddress, BucketKeys};
 pub use disk::{Disk, DiskFile, DiskLock, DiskSpace};
 pub(crate) use eager::share_thread;
 pub(crate) use fact::{CopyFact, Fact, Moment, ShardOutline};
 pub(crate) use folder::{FileWriter, Folder};
 pub(crate) use format::Format;
-pub(crate) use host::{Socket, accept, connect, fault_point, observe, usage};
+pub(crate) use host::{Bucket, Socket, accept, connect, fault_point, observe, usage};
 pub(crate) use os_disk::OsDisk;
 pub(crate) use pool::{Pool, PoolStats, Pools};
+pub(crate) use throttle::Throttle;
 pub(crate) use usage::Usage;
 
 /// The simulator's side of this module, which no other build has.

@@ -32,6 +32,10 @@ impl Disk for OsDisk {
         File::open(path)?.read_exact_at(buffer, offset)
     }
 
+    fn length(&self, path: &Path) -> io::Result<u64> {
+        Ok(fs::metadata(path)?.len())
+    }
+
     fn sync_file(&self, path: &Path) -> io::Result<()> {
         File::open(path)?.sync_data()
     }
@@ -45,6 +49,12 @@ impl Disk for OsDisk {
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         fs::rename(from, to)
+    }
+
+    /// By a link, since NFS has no such rename.
+    fn rename_to_new(&self, from: &Path, to: &Path) -> io::Result<()> {
+        fs::hard_link(from, to)?;
+        fs::remove_file(from)
     }
 
     fn remove_file(&self, path: &Path) -> io::Result<()> {

@@ -29,6 +29,10 @@ pub(crate) struct Pools {
     pub merge: Pool,
     /// Jobs that mostly wait for the disk.
     pub disk: Pool,
+    /// Hashing passwords, which is slow on purpose, and which anyone can ask for.
+    pub passwords: Pool,
+    /// Reading and writing repositories, whose disks may be far away.
+    pub snapshot: Pool,
 }
 
 impl Pools {
@@ -44,6 +48,8 @@ impl Pools {
             build: Pool::new(cores),
             merge: Pool::new(cores.div_ceil(2)),
             disk: Pool { waits_for_disk: true, ..Pool::new(32) },
+            passwords: Pool::new(cores.div_ceil(2).min(4)).with_queue("passwords", 1000),
+            snapshot: Pool { waits_for_disk: true, ..Pool::new(4) },
         }
     }
 
@@ -53,7 +59,9 @@ impl Pools {
             ("disk", &self.disk),
             ("get", &self.get),
             ("merge", &self.merge),
+            ("passwords", &self.passwords),
             ("search", &self.search),
+            ("snapshot", &self.snapshot),
             ("system_read", &self.system_read),
             ("system_write", &self.system_write),
             ("write", &self.write),

@@ -1,9 +1,12 @@
-//! What the binary needs from the operating system: a runtime, signals and its settings file.
+//! What the binary needs from the operating system: a runtime, signals, cryptography and its
+//! settings file.
 
 use std::io::{self, Read};
 use std::path::Path;
+use std::sync::Arc;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustls::crypto::CryptoProvider;
 
 /// Far more than any settings file, and a quick end to reading a device by mistake.
 const MAX_TEXT_BYTES: u64 = 1 << 20;
@@ -20,6 +23,15 @@ pub fn run<T>(main: impl Future<Output = T>) -> io::Result<T> {
     // Dropping the runtime would wait for jobs, such as a long search, whose callers are gone.
     std::mem::forget(runtime);
     Ok(output)
+}
+
+/// The algorithms for TLS. From here on, libraries that look for the process's own find these.
+pub fn cryptography() -> Arc<CryptoProvider> {
+    #[expect(deprecated, reason = "it lacks post-quantum key exchange, but builds in seconds")]
+    let provider = rustls::crypto::ring::default_provider();
+    // This fails from the second time on.
+    let _ = provider.clone().install_default();
+    Arc::new(provider)
 }
 
 /// The whole of a small text file outside the data folder.

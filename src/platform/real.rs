@@ -12,6 +12,7 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::oneshot;
 
+pub(crate) use super::s3::Bucket;
 use super::{Fact, Usage};
 
 pub(crate) type Socket = TcpStream;

@@ -5,12 +5,14 @@ use std::net::SocketAddr;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant, SystemTime};
 
+use bytes::Bytes;
 use futures::future::BoxFuture;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinHandle;
 
-use super::{Fact, Usage};
+use super::{BucketAddress, Fact, Usage};
+use crate::error::{Error, Result};
 
 /// What madsim leaves open. Each call is about the node whose task makes it.
 pub trait Simulator: Sync {
@@ -77,6 +79,36 @@ pub(super) fn cores() -> usize {
 
 pub(crate) fn usage() -> Option<Usage> {
     None
+}
+
+/// There is none: a simulated repository is a folder.
+#[derive(Clone)]
+pub(crate) enum Bucket {}
+
+impl Bucket {
+    pub fn open(_: BucketAddress) -> Result<Bucket> {
+        Err(Error::unsupported("S3 in a simulation"))
+    }
+
+    pub async fn get(&self, _: &str) -> Result<Option<Bytes>> {
+        match *self {}
+    }
+
+    pub async fn put(&self, _: &str, _: Bytes) -> Result<()> {
+        match *self {}
+    }
+
+    pub async fn put_new(&self, _: &str, _: Bytes) -> Result<bool> {
+        match *self {}
+    }
+
+    pub async fn list(&self, _: &str) -> Result<Vec<(String, u64)>> {
+        match *self {}
+    }
+
+    pub async fn remove(&self, _: &str) -> Result<()> {
+        match *self {}
+    }
 }
 
 #[derive(Clone, Default)]

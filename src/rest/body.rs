@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::body::Body;
 use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
-use http_body_util::BodyExt;
+use http_body_util::{BodyExt, Limited};
 use hyper::body::Body as _;
 use hyper::{HeaderMap, header};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -101,6 +101,15 @@ impl Bodies {
     fn hold(&self, announced: usize) -> Result<Held> {
         Ok(Held { share: reserve(&self.in_flight, 0)?, bytes: Vec::new(), announced })
     }
+}
+
+/// Reads a body without keeping it, since many clients send all of theirs before they look for a
+/// `refusal`, and only then offer their password.
+pub(super) async fn discard(body: Body, refusal: Error) -> Error {
+    let mut body = Limited::new(body, MAX_BODY_BYTES);
+    let read = async { while let Some(Ok(_)) = body.frame().await {} };
+    let _ = clock::timeout(STALL_TIMEOUT, read).await;
+    refusal
 }
 
 struct Held {

@@ -53,10 +53,11 @@ impl Reply {
             error: ErrorJson<'a>,
             status: u16,
         }
-        Reply::failure(
-            error.status(),
-            &Failure { error: ErrorJson::with_root_cause(error), status: error.status() },
-        )
+        let (status, challenge) = (error.status(), r#"Basic realm="security", charset="UTF-8""#);
+        Reply {
+            header: (status == 401).then(|| (header::WWW_AUTHENTICATE, challenge.to_owned())),
+            ..Reply::failure(status, &Failure { error: ErrorJson::with_root_cause(error), status })
+        }
     }
 
     /// An error in a shape of its own.

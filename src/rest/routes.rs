@@ -12,11 +12,11 @@ use futures::future::BoxFuture;
 use hyper::Method;
 use hyper::http::request::Parts;
 
-use super::body::Bodies;
+use super::body::{self, Bodies};
 use super::output::Output;
 use super::reply::Dialect;
 use super::stats::RequestTimes;
-use super::{Call, Params, Reply, compression};
+use super::{Call, Params, Reply, compression, gate};
 use crate::action::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::mapping::NO_TYPE;
@@ -26,6 +26,17 @@ use crate::platform::clock::Instant;
 const OPAQUE_ID: &str = "x-opaque-id";
 
 pub(super) fn router(context: Context) -> Router {
+    all_routes().into_router(context)
+}
+
+/// Each method, with each of its paths.
+#[cfg(all(test, not(madsim)))]
+pub(crate) fn served() -> Vec<(&'static str, &'static str)> {
+    let by_path = all_routes().by_path.into_iter();
+    by_path.flat_map(|(path, all)| all.into_keys().map(move |method| (method, path))).collect()
+}
+
+fn all_routes() -> Routes {
     let mut routes = Routes::default();
     super::by_query::add_routes(&mut routes);
     super::definitions::add_routes(&mut routes);
@@ -37,8 +48,10 @@ pub(super) fn router(context: Context) -> Router {
     super::fields::add_routes(&mut routes);
     super::indices::add_routes(&mut routes);
     super::search::add_routes(&mut routes);
+    super::security::add_routes(&mut routes);
+    super::snapshots::add_routes(&mut routes);
     super::tasks::add_routes(&mut routes);
-    routes.into_router(context)
+    routes
 }
 
 type Handler = Arc<dyn Fn(Call) -> BoxFuture<'static, Result<Reply>> + Send + Sync>;
@@ -137,6 +150,10 @@ impl Route {
 
     async fn handle(&self, request: Request, params: Params) -> Result<Reply> {
         let (mut head, body) = request.into_parts();
+        let principal = match gate::admit(&self.context, &head.headers).await {
+            Ok(principal) => principal,
+            Err(refusal) => return Err(body::discard(body, refusal).await),
+        };
         // Read first, even for a request that is refused, so that its connection stays usable.
         let body = self.bodies.read(&head.headers, body).await?;
         if self.handlers.is_empty() {
@@ -160,7 +177,8 @@ impl Route {
         };
         let opaque_id = head.headers.get(OPAQUE_ID);
         let opaque_id = opaque_id.map(|value| String::from_utf8_lossy(value.as_bytes()).into());
-        handler(Call::new(self.context.for_client(opaque_id), head, path, params, body)).await
+        handler(Call::new(self.context.for_client(opaque_id, principal), head, path, params, body))
+            .await
     }
 }
 

@@ -17,6 +17,7 @@ use tower_service::Service;
 use super::patience::{Impatient, Turn};
 use crate::action::Context;
 use crate::platform::{self, Background, Socket, clock};
+use crate::tls::Tls;
 
 /// Further clients wait in the kernel's backlog.
 const MAX_CONNECTIONS: u32 = 10_000;
@@ -24,6 +25,8 @@ const MAX_CONNECTIONS: u32 = 10_000;
 const READ_BUFFER_BYTES: usize = 256 << 10;
 /// An accept fails when the process is out of file descriptors, which takes a while to change.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+const TLS_REQUIRED: &[u8] = b"HTTP/1.1 400 Bad Request\r\nconnection: close\r\n\
+    content-type: text/plain\r\ncontent-length: 26\r\n\r\nThis port takes https://.\n";
 
 /// Serves until it is stopped or dropped.
 pub(crate) struct HttpServer {
@@ -32,7 +35,7 @@ pub(crate) struct HttpServer {
     background: Background,
 }
 
-pub(crate) fn serve(listener: TcpListener, context: Context) -> HttpServer {
+pub(crate) fn serve(listener: TcpListener, tls: Tls, context: Context) -> HttpServer {
     let server = HttpServer {
         draining: CancellationToken::new(),
         slots: Arc::new(Semaphore::new(MAX_CONNECTIONS as usize)),
@@ -46,8 +49,12 @@ pub(crate) fn serve(listener: TcpListener, context: Context) -> HttpServer {
             while let Ok(slot) = slots.clone().acquire_owned().await {
                 match platform::accept(&listener).await {
                     Ok((stream, _)) => {
-                        let connection =
-                            serve_connection(stream, router.clone(), draining.child_token());
+                        let connection = serve_connection(
+                            stream,
+                            tls.clone(),
+                            router.clone(),
+                            draining.child_token(),
+                        );
                         background.spawn(async move {
                             connection.await;
                             drop(slot);
@@ -87,9 +94,14 @@ impl Drop for HttpServer {
     }
 }
 
-async fn serve_connection(stream: Socket, router: Router, draining: CancellationToken) {
+async fn serve_connection(stream: Socket, tls: Tls, router: Router, draining: CancellationToken) {
     let turn = Turn::default();
-    let stream = Impatient::new(stream, turn.clone());
+    let handshake = tls.accept(Impatient::new(stream, turn.clone()), TLS_REQUIRED);
+    let stream = match draining.run_until_cancelled(handshake).await {
+        Some(Ok(stream)) => stream,
+        Some(Err(error)) => return tracing::debug!(%error, "refused an HTTP connection"),
+        None => return,
+    };
     let service = service_fn(move |request| {
         let turn = turn.clone();
         turn.advance();

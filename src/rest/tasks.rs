@@ -87,6 +87,7 @@ pub(super) fn list_request(params: &mut Params) -> Result<ListTasks> {
         id: None,
         actions: params.list("actions").unwrap_or_default(),
         parents: params.value("parent_task_id")?.into_iter().collect(),
+        owner: None,
     };
     let nodes = params.value("nodes")?.unwrap_or_default();
     Ok(ListTasks { nodes, filter, waits: waits(params)?, timeout: timeout(params)? })

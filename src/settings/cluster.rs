@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use super::auto_create::AutoCreate;
 use super::definition::{Changes, Defined, Definition, dynamic, list};
 use super::units::{parse_bool, parse_bytes, parse_duration, parse_integer, parse_interval};
-use super::{Block, Blocks, NodeFilters, NodeSettings, Texts, Watermarks};
+use super::{Block, Blocks, NodeFilters, NodeSettings, RemoteCluster, Texts, Watermarks};
 use crate::error::{Error, Result};
 
 const DESTRUCTIVE_REQUIRES_NAME: &str = "action.destructive_requires_name";
@@ -69,6 +69,8 @@ pub(crate) struct ClusterSettings {
     pub max_open_pits: usize,
     /// What one search may hold on a shard, and on its coordinator.
     pub request_memory_bytes: usize,
+    /// Each has seeds.
+    pub remotes: BTreeMap<String, RemoteCluster>,
     recovery_bytes_per_sec: u64,
     given: Layers<Texts>,
 }
@@ -188,6 +190,20 @@ impl Defined for ClusterSettings {
         dynamic("indices.breaker.request.limit", "512mb", |settings, text| {
             parse_bytes(text).map(|limit| settings.request_memory_bytes = limit as usize)
         }),
+        list("cluster.remote.*.seeds", |settings: &mut Self, name, seeds| {
+            settings.remotes.entry(name.to_owned()).or_default().set_seeds(name, &seeds)
+        })
+        .keeping_arrays(),
+        list("cluster.remote.*.skip_unavailable", |settings, name, flag| {
+            let remote = settings.remotes.entry(name.to_owned()).or_default();
+            parse_bool(&flag.join(",")).map(|skips| remote.skip_unavailable = skips)
+        }),
+        list("cluster.remote.*.mode", |_, _, mode| match mode == ["sniff"] {
+            true => Ok(()),
+            false => {
+                Err(Error::unsupported("a mode but [sniff]: a proxy's address works as a seed"))
+            }
+        }),
     ];
 
     fn blank() -> ClusterSettings {
@@ -212,6 +228,7 @@ impl Defined for ClusterSettings {
             max_open_scrolls: 0,
             max_open_pits: 0,
             request_memory_bytes: 0,
+            remotes: BTreeMap::new(),
             recovery_bytes_per_sec: 0,
             given: Layers::default(),
         }
@@ -228,6 +245,13 @@ impl ClusterSettings {
         let persistent = update.0.persistent.applied_to(&self.given.persistent, |_| false);
         let transient = update.0.transient.applied_to(&self.given.transient, |_| false);
         Layers { persistent, transient }.try_into()
+    }
+
+    /// `persistent` takes the place of its namesakes.
+    pub fn overlaid(&self, persistent: Texts) -> Result<ClusterSettings> {
+        let mut given = self.given.clone();
+        given.persistent.extend(persistent);
+        given.try_into()
     }
 
     /// The settings that were given, as they were written.
@@ -275,6 +299,7 @@ impl TryFrom<Layers<Texts>> for ClusterSettings {
             ));
         }
         settings.watermarks.finish(&merged)?;
+        settings.remotes.retain(|_, remote| !remote.seeds.is_empty());
         Ok(ClusterSettings { given, ..settings })
     }
 }

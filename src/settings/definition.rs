@@ -33,6 +33,8 @@ enum Parser<S> {
     Verbatim(fn(&mut S, &str) -> Result<()>),
     /// Takes the part of the name that `*` stands for, and the values between commas.
     List(fn(&mut S, &str, Vec<String>) -> Result<()>),
+    /// Like `List`, and an array is kept and shown as one.
+    VerbatimList(fn(&mut S, &str, Vec<String>) -> Result<()>),
 }
 
 pub(super) const fn fixed<S>(
@@ -61,8 +63,10 @@ pub(super) const fn list<S>(
 
 impl<S> Definition<S> {
     pub const fn keeping_arrays(mut self) -> Definition<S> {
-        if let Parser::Single(assign) = self.parser {
-            self.parser = Parser::Verbatim(assign);
+        match self.parser {
+            Parser::Single(assign) => self.parser = Parser::Verbatim(assign),
+            Parser::List(assign) => self.parser = Parser::VerbatimList(assign),
+            Parser::Verbatim(_) | Parser::VerbatimList(_) => {}
         }
         self
     }
@@ -104,11 +108,11 @@ pub(super) trait Defined: Sized + 'static {
         let definition = Self::definition(name)?;
         let assigned = match definition.parser {
             Parser::Single(assign) | Parser::Verbatim(assign) => assign(self, text),
-            Parser::List(assign) => {
+            Parser::List(assign) | Parser::VerbatimList(assign) => {
                 assign(self, definition.member(name).unwrap_or_default(), texts::to_list(text))
             }
         };
-        assigned.map_err(|problem| invalid_value(name, text, &problem))
+        assigned.map_err(|problem| invalid_value(name, texts::shown(text), &problem))
     }
 
     /// The defaults, overridden by `given`.
@@ -176,7 +180,7 @@ impl Changes {
             (Parser::List(_), Value::Array(items)) => {
                 Some(items.iter().map(plain).collect::<Vec<_>>().join(","))
             }
-            (Parser::Verbatim(_), Value::Array(items)) => {
+            (Parser::Verbatim(_) | Parser::VerbatimList(_), Value::Array(items)) => {
                 Some(texts::from_list(items.iter().map(plain).collect()))
             }
             (_, value) => Some(plain(&value)),

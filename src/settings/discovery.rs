@@ -1,10 +1,13 @@
 //! How a node finds its cluster, or founds it.
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
 
 use super::units::parse_integer;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
+use crate::platform::clock;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct DiscoverySettings {
@@ -28,6 +31,29 @@ pub(crate) struct SeedHost {
     pub host: String,
     /// Without one, it is this node's own transport port.
     pub port: Option<u16>,
+}
+
+impl SeedHost {
+    pub async fn resolve(&self, default_port: u16, patience: Duration) -> Result<Vec<SocketAddr>> {
+        let (host, port) = (self.host.as_str(), self.port.unwrap_or(default_port));
+        let problem = match clock::timeout(patience, tokio::net::lookup_host((host, port))).await {
+            Ok(Ok(addresses)) => return Ok(addresses.collect()),
+            Ok(Err(error)) => format!("cannot resolve [{host}]: {error}"),
+            Err(_) => format!("cannot resolve [{host}] in time"),
+        };
+        Err(ErrorKind::NodeUnreachable.because(problem))
+    }
+}
+
+impl fmt::Display for SeedHost {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let SeedHost { host, port } = self;
+        match port {
+            None => formatter.write_str(host),
+            Some(port) if host.contains(':') => write!(formatter, "[{host}]:{port}"),
+            Some(port) => write!(formatter, "{host}:{port}"),
+        }
+    }
 }
 
 pub(super) fn parse_seed_hosts(items: &[&str]) -> Result<Vec<SeedHost>> {

@@ -19,7 +19,7 @@ pub(super) const FINAL: [&str; 4] =
 
 /// Elasticsearch keeps its numbers in Java's `int`.
 const MAX_INT: u32 = i32::MAX as u32;
-const NO_PIPELINE: &str = "_none";
+pub(crate) const NO_PIPELINE: &str = "_none";
 const MAX_SHARDS: u32 = 1024;
 
 pub(super) const DEFINITIONS: &[Definition<IndexSettings>] = &[

@@ -4,16 +4,21 @@ use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 
-use super::Roles;
 use super::discovery::{self, DiscoverySettings};
-use super::units::{invalid_value, parse_bool, parse_bytes, parse_integer};
+use super::given::{Given, parse_text};
+use super::units::{parse_bool, parse_bytes, parse_integer};
 use super::yaml::{self, Lists};
+use super::{Roles, S3Client, SecuritySettings};
 use crate::error::{Error, Result};
 
 /// How a node is set up. The default serves HTTP on 127.0.0.1:9200 and keeps its data in `./data`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NodeSettings {
     pub(crate) data_path: PathBuf,
+    /// The folders that may hold repositories.
+    pub(crate) repository_paths: Vec<PathBuf>,
+    pub(crate) s3_clients: BTreeMap<String, S3Client>,
+    pub(crate) security: SecuritySettings,
     pub(crate) host: IpAddr,
     /// Where other nodes reach this one, if not at `host`.
     pub(crate) publish_host: Option<IpAddr>,
@@ -36,6 +41,9 @@ impl Default for NodeSettings {
     fn default() -> NodeSettings {
         NodeSettings {
             data_path: PathBuf::from("data"),
+            repository_paths: Vec::new(),
+            s3_clients: BTreeMap::new(),
+            security: SecuritySettings::default(),
             host: Ipv4Addr::LOCALHOST.into(),
             publish_host: None,
             http_port: 9200,
@@ -69,6 +77,7 @@ impl NodeSettings {
             let mut settings = NodeSettings::default();
             lists.iter().try_for_each(|(name, values)| settings.assign(name, values))?;
             settings.check_discovery()?;
+            settings.security.check(settings.host)?;
             Ok(settings)
         };
         read().map_err(on_one_line)
@@ -96,8 +105,7 @@ impl NodeSettings {
         let given = Given { name, values };
         match name {
             "path.data" => self.data_path = given.parse(parse_text)?.into(),
-            // No API writes to a repository, so there is nothing for these paths to permit.
-            "path.repo" => {}
+            "path.repo" => self.repository_paths = given.texts()?,
             "network.host" => self.host = given.parse(parse_host)?,
             "network.publish_host" => self.publish_host = Some(given.parse(parse_host)?),
             "http.port" => self.http_port = given.parse(parse_port)?,
@@ -123,42 +131,17 @@ impl NodeSettings {
             "thread_pool.search.queue_size" => {
                 self.search_queue_size = given.parse(|text| parse_integer(text, 0..=1_000_000))?;
             }
-            _ => {
-                let attribute = name.strip_prefix("node.attr.").filter(|key| !key.is_empty());
-                let unknown = || Error::illegal_argument(format!("unknown setting [{name}]"));
-                let attribute = attribute.ok_or_else(unknown)?;
-                self.attributes.insert(attribute.to_owned(), given.parse(parse_text)?);
+            _ if let Some(key) = name.strip_prefix("node.attr.").filter(|key| !key.is_empty()) => {
+                self.attributes.insert(key.to_owned(), given.parse(parse_text)?);
             }
+            _ if let Some((client, key)) =
+                name.strip_prefix("s3.client.").and_then(|rest| rest.split_once('.')) =>
+            {
+                self.s3_clients.entry(client.to_owned()).or_default().assign(key, &given)?;
+            }
+            _ => self.security.assign(&given)?,
         }
         Ok(())
-    }
-}
-
-struct Given<'a> {
-    name: &'a str,
-    values: &'a [String],
-}
-
-impl Given<'_> {
-    fn parse<T>(&self, parser: fn(&str) -> Result<T>) -> Result<T> {
-        let name = self.name;
-        let [text] = self.values else {
-            return Err(Error::illegal_argument(format!(
-                "setting [{name}] takes exactly one value"
-            )));
-        };
-        parser(text).map_err(|problem| invalid_value(name, text, &problem))
-    }
-
-    /// Takes a YAML list, or text with commas, which may be in brackets.
-    fn parse_list<T>(&self, parser: fn(&[&str]) -> Result<T>) -> Result<T> {
-        let text = self.values.join(",");
-        let bracketed = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
-        // Brackets may also be those of IPv6 addresses.
-        let list = bracketed.filter(|inner| !inner.contains(']')).unwrap_or(&text);
-        let items = list.split(',').map(|item| item.trim().trim_matches('"'));
-        let items: Vec<&str> = items.filter(|item| !item.is_empty()).collect();
-        parser(&items).map_err(|problem| invalid_value(self.name, &text, &problem))
     }
 }
 
@@ -167,7 +150,9 @@ fn read_pairs(pairs: impl IntoIterator<Item: AsRef<str>>) -> Result<Lists> {
     for pair in pairs {
         let pair = pair.as_ref();
         let Some((name, text)) = pair.split_once('=') else {
-            return Err(Error::illegal_argument(format!("setting [{pair}] is not name=value")));
+            // The rest may be a password.
+            let name = pair.split([':', ' ']).next().unwrap_or(pair);
+            return Err(Error::illegal_argument(format!("setting [{name}] is not name=value")));
         };
         if lists.insert(name.trim().to_owned(), vec![text.trim().to_owned()]).is_some() {
             return Err(Error::illegal_argument(format!("setting [{name}] is given twice")));
@@ -179,17 +164,6 @@ fn read_pairs(pairs: impl IntoIterator<Item: AsRef<str>>) -> Result<Lists> {
 /// A message quotes what the user wrote, which may hold line breaks.
 fn on_one_line(error: Error) -> Error {
     error.kind().because(error.reason().replace(char::is_control, " "))
-}
-
-fn parse_text(text: &str) -> Result<String> {
-    if text.is_empty() || text.contains(char::is_control) {
-        return Err(Error::illegal_argument("it must not be empty or hold control characters"));
-    }
-    // Taken literally, this would put the data in a folder that the user never meant.
-    if text.contains("${") {
-        return Err(Error::unsupported("${...} placeholders"));
-    }
-    Ok(text.to_owned())
 }
 
 fn parse_cluster_name(text: &str) -> Result<String> {

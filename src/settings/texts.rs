@@ -22,6 +22,11 @@ pub(super) fn to_list(text: &str) -> Vec<String> {
     })
 }
 
+/// For a message.
+pub(super) fn shown(text: &str) -> &str {
+    text.strip_prefix(LIST_MARK).unwrap_or(text)
+}
+
 fn as_list(text: &str) -> Option<Vec<String>> {
     serde_json::from_str(text.strip_prefix(LIST_MARK)?).ok()
 }

@@ -74,7 +74,7 @@ pub(crate) fn format_bytes(bytes: u64) -> String {
     }
 }
 
-pub(super) fn parse_bool(text: &str) -> Result<bool> {
+pub(crate) fn parse_bool(text: &str) -> Result<bool> {
     text.parse().map_err(|_| Error::illegal_argument("only [true] and [false] are allowed"))
 }
 
@@ -89,7 +89,7 @@ where
 }
 
 /// Puts the setting's name to the `problem` that a parser found with its value.
-pub(super) fn invalid_value(name: &str, text: &str, problem: &Error) -> Error {
+pub(crate) fn invalid_value(name: &str, text: &str, problem: &Error) -> Error {
     Error::illegal_argument(format!(
         "failed to parse value [{text}] for setting [{name}]: {problem}"
     ))

@@ -17,7 +17,6 @@ pub(super) type Lists = BTreeMap<String, Vec<String>>;
 
 pub(super) fn read(yaml: &str) -> Result<Lists> {
     let yaml = yaml.trim_start_matches('\u{feff}');
-    let invalid = |error| Error::illegal_argument(format!("invalid settings file: {error}"));
     let shape: Value = serde_norway::from_str(yaml).map_err(invalid)?;
     let mut lists = Lists::new();
     if !shape.is_null() {
@@ -25,6 +24,15 @@ pub(super) fn read(yaml: &str) -> Result<Lists> {
         serde_norway::Deserializer::from_str(yaml).deserialize_map(root).map_err(invalid)?;
     }
     Ok(lists)
+}
+
+/// Leaves out the value that a message may quote, which could be a password.
+fn invalid(error: serde_norway::Error) -> Error {
+    let message = error.to_string();
+    let quoted = message.split_once("string \"").zip(message.rsplit_once('"'));
+    let message =
+        quoted.map_or(message.clone(), |((start, _), (_, end))| format!("{start}text{end}"));
+    Error::illegal_argument(format!("invalid settings file: {message}"))
 }
 
 /// The part of the file under one name.

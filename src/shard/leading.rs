@@ -305,7 +305,7 @@ impl Shard {
     }
 
     /// A failure here is the primary's own. The replica only learns that it is unavailable.
-    async fn read_own_files<T: Send + 'static>(
+    pub(super) async fn read_own_files<T: Send + 'static>(
         &self,
         read: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {

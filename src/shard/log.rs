@@ -73,7 +73,7 @@ impl Shard {
     }
 
     /// Makes every operation that has been applied durable.
-    pub(super) async fn sync(&self) -> Result<()> {
+    pub async fn sync(&self) -> Result<()> {
         self.log_up_to(self.inspect(|core| core.engine.max_seq_no()).await?, true).await
     }
 

@@ -12,6 +12,7 @@
 //! A failure that every copy would share, such as a bad document, is an answer. A local one fails
 //! this copy for good: nothing is retried in place, and the cluster opens it anew from disk.
 
+mod backup;
 mod buffer;
 mod copy_id;
 mod following;

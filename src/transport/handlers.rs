@@ -9,9 +9,9 @@ use bytes::Bytes;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
-use super::Request;
 use super::codec::Codec;
 use super::frame::Payload;
+use super::{Lane, Request};
 use crate::error::{ErrorKind, Result};
 
 type Function<R> =
@@ -27,10 +27,16 @@ impl<R: Request> Handler<R> {
 
 /// A [`Handler`] as a connection sees it: from bytes to bytes.
 pub(super) trait WireHandler: Any + Send + Sync {
+    fn lane(&self) -> Lane;
+
     fn answer<'a>(&'a self, request: Bytes, codec: &'a Codec) -> BoxFuture<'a, Payload>;
 }
 
 impl<R: Request> WireHandler for Handler<R> {
+    fn lane(&self) -> Lane {
+        R::LANE
+    }
+
     fn answer<'a>(&'a self, request: Bytes, codec: &'a Codec) -> BoxFuture<'a, Payload> {
         Box::pin(async move {
             // The connection would outlive a panic, and so the caller would wait for ever.

@@ -19,8 +19,11 @@ use super::frame::{self, Frame, Kind};
 use super::{Endpoint, Identity, Lane, NodeId, codec};
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::{self, Socket, clock};
+use crate::tls::{self, Channel};
 
 const MAGIC: &[u8; 8] = b"KEELSON\n";
+/// What a node with TLS says in its place, to one without.
+const TLS_REQUIRED: &[u8; 8] = b"USE TLS\n";
 /// Rises with any change to frames or messages that an older release would misread.
 pub(super) const VERSION: u32 = 1;
 const MAX_HELLO_BYTES: usize = 4 << 10;
@@ -47,10 +50,11 @@ pub(super) async fn open(
     address: SocketAddr,
     meant: Option<&NodeId>,
     lane: Lane,
-) -> Result<(Socket, Identity)> {
+) -> Result<(Channel, Identity)> {
     let ours = Hello { meant: meant.cloned(), lane, ..Hello::of(endpoint) };
     let handshake = async {
-        let mut stream = platform::connect(address).await?;
+        let socket = platform::connect(address).await?;
+        let mut stream = endpoint.tls.connect(socket, address.ip()).await?;
         ours.write(&mut stream).await?;
         read_magic(&mut stream).await?;
         let theirs = Hello::read(&mut stream).await?;
@@ -63,29 +67,37 @@ pub(super) async fn open(
             endpoint.complaints.warn("cannot connect to a node", address, error);
         }
     })?;
-    endpoint.peers.confirm(&identity.node, address);
+    if lane != Lane::Visit {
+        endpoint.peers.confirm(&identity.node, address);
+    }
     Ok((stream, identity))
 }
 
 /// Returns who has connected, and for which lane.
-pub(super) async fn answer(endpoint: &Endpoint, stream: &mut Socket) -> Result<(Identity, Lane)> {
+pub(super) async fn answer(
+    endpoint: &Endpoint,
+    socket: Socket,
+) -> Result<(Channel, Identity, Lane)> {
     let handshake = async {
-        if let Err(error) = read_magic(stream).await {
+        let mut stream = endpoint.tls.accept(socket, TLS_REQUIRED).await?;
+        if let Err(error) = read_magic(&mut stream).await {
             if error == speaks_http() {
-                refuse_http(stream).await?;
+                refuse_http(&mut stream).await?;
             }
             return Err(error);
         }
-        let theirs = Hello::read(stream).await;
+        let theirs = Hello::read(&mut stream).await;
         let ours = Hello::of(endpoint);
-        ours.write(stream).await?;
+        ours.write(&mut stream).await?;
         let theirs = theirs?;
         check(&theirs, &ours)?;
-        Ok(theirs)
+        Ok((stream, theirs))
     };
-    let Hello { identity, lane, .. } = in_time(handshake).await?;
-    endpoint.peers.confirm(&identity.node, identity.address);
-    Ok((identity, lane))
+    let (stream, Hello { identity, lane, .. }) = in_time(handshake).await?;
+    if lane != Lane::Visit {
+        endpoint.peers.confirm(&identity.node, identity.address);
+    }
+    Ok((stream, identity, lane))
 }
 
 impl Hello {
@@ -98,7 +110,7 @@ impl Hello {
         }
     }
 
-    async fn write(&self, stream: &mut Socket) -> Result<()> {
+    async fn write(&self, stream: &mut Channel) -> Result<()> {
         let mut bytes = [MAGIC.as_slice(), &VERSION.to_le_bytes()].concat();
         let frame = Frame { kind: Kind::Hello, call: 0, payload: codec::encode_plain(self) };
         frame.write(&mut bytes).await?;
@@ -107,7 +119,7 @@ impl Hello {
     }
 
     /// Reads what follows the magic.
-    async fn read(stream: &mut Socket) -> Result<Hello> {
+    async fn read(stream: &mut Channel) -> Result<Hello> {
         let mut version = [0; 4];
         frame::read_exact(stream, &mut version).await?;
         let version = u32::from_le_bytes(version);
@@ -125,6 +137,9 @@ impl Hello {
 }
 
 fn check(caller: &Hello, called: &Hello) -> Result<()> {
+    if caller.lane == Lane::Visit {
+        return Ok(());
+    }
     let (one, other) = (&caller.identity, &called.identity);
     if one.cluster_name != other.cluster_name {
         return Err(refusal(format!(
@@ -167,11 +182,14 @@ pub(super) fn check_cluster_uuids(
     }
 }
 
-async fn read_magic(stream: &mut Socket) -> Result<()> {
+async fn read_magic(stream: &mut Channel) -> Result<()> {
     let mut magic = [0; MAGIC.len()];
     frame::read_exact(stream, &mut magic).await?;
     if HTTP_STARTS.iter().any(|start| magic.starts_with(start)) {
         return Err(speaks_http());
+    }
+    if magic == *TLS_REQUIRED || magic[0] == tls::HANDSHAKE_RECORD {
+        return Err(refusal("it uses TLS between nodes, and this node does not"));
     }
     if magic != *MAGIC {
         return Err(refusal("it is not a Keelson node"));
@@ -179,7 +197,7 @@ async fn read_magic(stream: &mut Socket) -> Result<()> {
     Ok(())
 }
 
-async fn refuse_http(stream: &mut Socket) -> Result<()> {
+async fn refuse_http(stream: &mut Channel) -> Result<()> {
     // Closing with bytes unread resets the connection, and the client might not see the answer.
     stream.read_buf(&mut Vec::with_capacity(MAX_HELLO_BYTES)).await?;
     stream.write_all(HTTP_REFUSAL).await?;

@@ -42,8 +42,8 @@ pub(super) async fn accept(endpoint: Arc<Endpoint>, listener: TcpListener) {
     }
 }
 
-async fn serve(endpoint: Arc<Endpoint>, mut stream: Socket, from: SocketAddr) {
-    let (peer, lane) = match handshake::answer(&endpoint, &mut stream).await {
+async fn serve(endpoint: Arc<Endpoint>, socket: Socket, from: SocketAddr) {
+    let (stream, peer, lane) = match handshake::answer(&endpoint, socket).await {
         Ok(introduced) => introduced,
         // A check whether the port is open connects and hangs up.
         Err(error) if error.kind() == ErrorKind::Io => {
@@ -112,7 +112,8 @@ impl Session {
 
     async fn answer(&self, name: &[u8], request: Bytes) -> Payload {
         let name = String::from_utf8_lossy(name);
-        match self.endpoint.handlers.named(&name) {
+        let handler = self.endpoint.handlers.named(&name);
+        match handler.filter(|it| self.lane != Lane::Visit || it.lane() == Lane::Visit) {
             Some(handler) => handler.answer(request, self.endpoint.codec(self.lane)).await,
             None => codec::encode_plain(&Err::<(), _>(self.endpoint.not_served(&name))),
         }

@@ -15,7 +15,8 @@ use tokio::sync::Notify;
 use super::frame::{CallId, Frame, Kind, MAX_PAYLOAD_BYTES, Payload};
 use super::{Endpoint, Identity, Lane, codec, handshake};
 use crate::error::{Error, ErrorKind, Result};
-use crate::platform::{Socket, clock, fault_point, random};
+use crate::platform::{clock, fault_point, random};
+use crate::tls::Channel;
 
 const PING_INTERVAL: Duration = Duration::from_secs(4);
 /// Silence is counted in this node's own intervals, so that its own pause is not held against a
@@ -68,7 +69,7 @@ pub(super) struct Link<'a> {
 
 impl Link<'_> {
     /// Hands each frame of a call to `receive`, until the connection ends. Returns why it did.
-    pub async fn run(&self, stream: Socket, receive: impl FnMut(Frame) -> Result<()>) -> Error {
+    pub async fn run(&self, stream: Channel, receive: impl FnMut(Frame) -> Result<()>) -> Error {
         let (input, output) = tokio::io::split(stream);
         let heard = AtomicBool::new(true);
         // Writing comes first, or a steady flow of input could use up the task's every turn.
@@ -88,7 +89,7 @@ impl Link<'_> {
 
     async fn read(
         &self,
-        input: tokio::io::ReadHalf<Socket>,
+        input: tokio::io::ReadHalf<Channel>,
         heard: &AtomicBool,
         mut receive: impl FnMut(Frame) -> Result<()>,
     ) -> Result<Never> {
@@ -113,6 +114,9 @@ impl Link<'_> {
 
     /// Two nodes may have met before they joined different clusters.
     fn check_cluster(&self, theirs: Option<Arc<str>>) -> Result<()> {
+        if self.lane == Lane::Visit {
+            return Ok(());
+        }
         let ours = self.endpoint.cluster_uuid.borrow();
         handshake::check_cluster_uuids(
             (&self.endpoint.identity.name, ours.as_deref()),

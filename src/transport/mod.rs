@@ -27,6 +27,7 @@ mod peers;
 #[cfg(all(test, not(madsim)))]
 mod tests;
 mod traffic;
+mod visits;
 
 use std::fmt;
 use std::net::SocketAddr;
@@ -42,11 +43,13 @@ use tokio::sync::watch;
 use self::codec::Codec;
 use self::complaints::Complaints;
 use self::handlers::Handlers;
-use self::outgoing::Connection;
+use self::outgoing::{Callee, Connection};
 use self::peers::Peers;
 pub(crate) use self::traffic::Traffic;
+use self::visits::Visits;
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::{Background, clock, random};
+use crate::tls::Tls;
 
 /// How often a node that keeps a caller waiting is asked for an [`Echo`], and how long that may take.
 const ECHO_INTERVAL: Duration = Duration::from_millis(500);
@@ -98,10 +101,12 @@ pub(crate) enum Lane {
     Bulk,
     /// Operations and files for replicas. Writes wait for these, so these must not wait for writes.
     Replication,
+    /// Between clusters. The other one's nodes are served no request of another lane.
+    Visit,
 }
 
 impl Lane {
-    const COUNT: usize = 4;
+    const COUNT: usize = 5;
 }
 
 /// A message that one node sends to another, or to itself. See [`codec`] for what it may hold.
@@ -129,6 +134,8 @@ struct Endpoint {
     cluster_uuid: watch::Sender<Option<Arc<str>>>,
     handlers: Handlers,
     peers: Peers,
+    visits: Visits,
+    tls: Tls,
     codecs: [Codec; Lane::COUNT],
     complaints: Complaints,
     traffic: Mutex<Traffic>,
@@ -136,12 +143,14 @@ struct Endpoint {
 }
 
 impl Transport {
-    pub fn new(identity: Identity) -> Transport {
+    pub fn new(identity: Identity, tls: Tls) -> Transport {
         let transport = Transport(Arc::new(Endpoint {
             identity,
             cluster_uuid: watch::Sender::default(),
             handlers: Handlers::default(),
             peers: Peers::default(),
+            visits: Visits::default(),
+            tls,
             codecs: std::array::from_fn(|_| Codec::new()),
             complaints: Complaints::default(),
             traffic: Mutex::default(),
@@ -186,7 +195,17 @@ impl Transport {
             let handler = self.0.handlers.local::<R>().ok_or_else(|| self.0.not_served(R::NAME))?;
             return handler.call(request).await;
         }
-        let connection = self.connection(to, R::LANE)?;
+        self.call(&*self.connection(to, R::LANE)?, request).await
+    }
+
+    /// As [`Transport::send`], to whichever node listens at `address`, of whichever cluster.
+    pub async fn visit<R: Request>(&self, address: SocketAddr, request: R) -> Result<R::Response> {
+        const { assert!(matches!(R::LANE, Lane::Visit)) };
+        let open = || Connection::open(&self.0, Callee::Anyone(address), Lane::Visit);
+        self.call(&self.0.visits.connection(address, open), request).await
+    }
+
+    async fn call<R: Request>(&self, connection: &Connection, request: R) -> Result<R::Response> {
         let codec = self.0.codec(R::LANE);
         let reply = connection.call(codec.encode_request(request).await?).await?;
         codec.decode::<Result<R::Response>>(reply).await?
@@ -239,7 +258,8 @@ impl Transport {
     }
 
     fn connection(&self, node: &NodeId, lane: Lane) -> Result<Arc<Connection>> {
-        let open = |addresses| Connection::open(&self.0, node, addresses, lane);
+        let open =
+            |addresses| Connection::open(&self.0, Callee::Node(node.clone(), addresses), lane);
         self.0.peers.connection(node, lane, open).ok_or_else(|| {
             ErrorKind::NodeUnreachable.because(format!("the address of node [{node}] is not known"))
         })

@@ -1,8 +1,10 @@
 //! The calling end of a connection.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::sync::oneshot;
@@ -12,13 +14,31 @@ use super::frame::{CallId, Frame, Kind, Payload};
 use super::link::{Link, Outbox};
 use super::{Endpoint, Lane, NodeId, handshake};
 use crate::error::{Error, ErrorKind, Result};
+use crate::platform::clock;
 
 /// A call beyond these is refused. If it waited, it could wait for calls that wait for it.
 pub(super) const MAX_CALLS: usize = 32_768;
+/// A connection to another cluster closes once it has been unused for this long.
+const IDLE_VISIT: Duration = Duration::from_secs(600);
+
+pub(super) enum Callee {
+    /// At the first of these addresses where it answers.
+    Node(NodeId, Vec<SocketAddr>),
+    Anyone(SocketAddr),
+}
+
+impl fmt::Display for Callee {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Callee::Node(node, _) => write!(formatter, "node [{node}]"),
+            Callee::Anyone(address) => write!(formatter, "the node at {address}"),
+        }
+    }
+}
 
 /// Takes calls from the moment that it is made, and sends them once the handshake is through.
 pub(super) struct Connection {
-    node: NodeId,
+    callee: Callee,
     calls: Mutex<Calls>,
     outbox: Outbox,
     closed: CancellationToken,
@@ -33,15 +53,9 @@ struct Calls {
 }
 
 impl Connection {
-    /// Connects to the first of `addresses` at which `node` answers.
-    pub fn open(
-        endpoint: &Arc<Endpoint>,
-        node: &NodeId,
-        addresses: Vec<SocketAddr>,
-        lane: Lane,
-    ) -> Arc<Connection> {
+    pub fn open(endpoint: &Arc<Endpoint>, callee: Callee, lane: Lane) -> Arc<Connection> {
         let connection = Arc::new(Connection {
-            node: node.clone(),
+            callee,
             calls: Mutex::default(),
             outbox: Outbox::default(),
             closed: CancellationToken::new(),
@@ -52,16 +66,23 @@ impl Connection {
             tokio::select! {
                 biased;
                 () = connection.closed() => {}
-                cause = connection.run(&shared, addresses, lane) => connection.close(cause),
+                cause = connection.run(&shared, lane) => connection.close(cause),
+                () = connection.falls_idle(), if lane == Lane::Visit => {
+                    connection.close(ErrorKind::Io.because("it was not used"));
+                }
             }
         });
         connection
     }
 
-    async fn run(&self, endpoint: &Endpoint, addresses: Vec<SocketAddr>, lane: Lane) -> Error {
+    async fn run(&self, endpoint: &Endpoint, lane: Lane) -> Error {
+        let (meant, addresses) = match &self.callee {
+            Callee::Node(node, addresses) => (Some(node), &addresses[..]),
+            Callee::Anyone(address) => (None, std::slice::from_ref(address)),
+        };
         let mut first_failure = None;
-        for address in addresses {
-            match handshake::open(endpoint, address, Some(&self.node), lane).await {
+        for &address in addresses {
+            match handshake::open(endpoint, address, meant, lane).await {
                 Ok((stream, peer)) => {
                     endpoint.count(|traffic| traffic.total_outbound_connections += 1);
                     let link = Link { endpoint, peer: &peer, lane, outbox: &self.outbox };
@@ -74,6 +95,17 @@ impl Connection {
             }
         }
         first_failure.expect("a peer has an address")
+    }
+
+    async fn falls_idle(&self) {
+        loop {
+            let before = self.calls().last;
+            clock::sleep(IDLE_VISIT).await;
+            let calls = self.calls();
+            if calls.last == before && calls.waiting.is_empty() {
+                return;
+            }
+        }
     }
 
     fn receive(&self, frame: Frame) -> Result<()> {
@@ -101,7 +133,7 @@ impl Connection {
             return Err(failure.clone());
         }
         if calls.waiting.len() >= MAX_CALLS {
-            let reason = format!("{MAX_CALLS} requests are waiting for node [{}]", self.node);
+            let reason = format!("{MAX_CALLS} requests are waiting for {}", self.callee);
             return Err(ErrorKind::Overloaded.because(reason));
         }
         calls.last += 1;
@@ -121,7 +153,7 @@ impl Connection {
 
     /// Fails the calls in flight, and all later ones.
     pub fn close(&self, cause: Error) {
-        let reason = format!("no connection to node [{}]", self.node);
+        let reason = format!("no connection to {}", self.callee);
         let mut calls = self.calls();
         calls.failure.get_or_insert(ErrorKind::NodeUnreachable.because(reason).caused_by(cause));
         // Before the callers hear of it, so that a retry opens a new connection.

@@ -76,7 +76,7 @@ impl TestNode {
         let address = listener.local_addr().unwrap();
         let identity =
             Identity { node, name: name.into(), cluster_name: cluster_name.into(), address };
-        let transport = Arc::new(Transport::new(identity.clone()));
+        let transport = Arc::new(Transport::new(identity.clone(), Tls::default()));
         let (started, hanging) = mpsc::channel(1);
         transport.register(&started, obey);
         transport.serve(listener);
@@ -245,8 +245,8 @@ async fn a_silent_peer_fails_its_calls_and_a_slow_one_does_not() {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     caller.transport.add_peer(&frozen.identity.node, listener.local_addr().unwrap());
     let call = tokio::spawn(caller.order(&frozen, Order::Hang));
-    let (mut stream, _) = platform::accept(&listener).await.unwrap();
-    handshake::answer(&frozen.transport.0, &mut stream).await.unwrap();
+    let (stream, _) = platform::accept(&listener).await.unwrap();
+    let _open = handshake::answer(&frozen.transport.0, stream).await.unwrap();
 
     tokio::select! {
         () = caller.transport.falls_silent(&slow.identity.node) => panic!("it is only slow"),

@@ -29,7 +29,7 @@ fn nested(open: &str, core: &str, close: &str, depth: usize) -> String {
 
 fn head(path: &str, headers: &str, length: usize) -> String {
     format!(
-        "POST {path} HTTP/1.1\r\nHost: test\r\nConnection: close\r\n{headers}\r\nContent-Length: {length}\r\n\r\n"
+        "POST {path} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n{headers}\r\nContent-Length: {length}\r\n\r\n"
     )
 }
 
@@ -154,7 +154,7 @@ fn bodies_beyond_a_gigabyte_get_a_429_until_their_stalled_senders_are_timed_out(
         parts.iter().for_each(|part| stream.write_all(part).unwrap());
         stream
     };
-    let mut idle = stall_after(&[b"HEAD / HTTP/1.1\r\nHost: test\r\n\r\n"]);
+    let mut idle = stall_after(&[b"HEAD / HTTP/1.1\r\nHost: localhost\r\n\r\n"]);
     let mut headless = stall_after(&[b"GET / HTTP/1.1\r\nHo"]);
     let (start, part) = (head("/docs/_doc", json, 65 * MEGABYTE), vec![b' '; 64 * MEGABYTE]);
     let stall = || stall_after(&[start.as_bytes(), &part]);
@@ -176,7 +176,7 @@ fn bodies_beyond_a_gigabyte_get_a_429_until_their_stalled_senders_are_timed_out(
     }
     assert_eq!(headless.read(&mut [0]).unwrap(), 0);
     assert_eq!(probe().0, 200);
-    idle.write_all(b"HEAD / HTTP/1.1\r\nHost: test\r\nConnection: close\r\n\r\n").unwrap();
+    idle.write_all(b"HEAD / HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n").unwrap();
     let mut responses = String::new();
     idle.read_to_string(&mut responses).unwrap();
     assert_eq!(responses.matches("HTTP/1.1 200").count(), 2);

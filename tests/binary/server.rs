@@ -106,6 +106,12 @@ impl Server {
         Server { process, client: Client(address) }
     }
 
+    /// As [`Server::listen`], with settings as `name=value`.
+    pub fn with_settings(folder: &Path, settings: &[impl AsRef<str>]) -> Server {
+        let pairs = settings.iter().flat_map(|setting| ["-E", setting.as_ref()]);
+        Server::listen(folder, &Vec::from_iter(pairs.chain(FREE_PORTS)))
+    }
+
     pub fn next_log_line(&self) -> String {
         self.process.log.recv_timeout(PATIENCE).expect("the node logs another line")
     }
@@ -118,9 +124,18 @@ impl Server {
 
     /// `signal` is a name such as `TERM`.
     pub fn end_with(self, signal: &str) -> ExitStatus {
+        self.end(signal).0
+    }
+
+    /// What has not been read of it.
+    pub fn stop_and_read_log(self) -> Vec<String> {
+        self.end("TERM").1
+    }
+
+    fn end(self, signal: &str) -> (ExitStatus, Vec<String>) {
         let kill = format!("kill -s {signal} {}", self.process.child.id());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
-        self.process.finish().0
+        self.process.finish()
     }
 }
 

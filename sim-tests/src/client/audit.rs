@@ -35,6 +35,8 @@ impl Client<'_> {
         if !indices.contains_key(SCRATCH) {
             self.read_everything(SCRATCH).await;
         }
+        self.audit_snapshots().await;
+        self.audit_keys().await;
         self.check();
     }
 

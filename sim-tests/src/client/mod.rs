@@ -7,9 +7,11 @@ mod by_query;
 mod collapse;
 mod copies;
 mod indices;
+mod keys;
 mod ledger;
 mod paging;
 mod reads;
+mod snapshots;
 mod surveys;
 #[cfg(test)]
 mod tests;
@@ -32,6 +34,8 @@ pub use writes::WriteOptions;
 
 /// The tokens up to this are for the documents of a plan.
 const PLANNED_TOKENS: usize = 1_000_000;
+/// What a node logs at the fault point of that kind.
+const DROP: &str = "dropping a connection on purpose";
 
 #[derive(Clone)]
 pub struct Client<'a> {
@@ -51,6 +55,11 @@ pub struct Client<'a> {
     entry_places: Rc<RefCell<Vec<(usize, String)>>>,
     /// Of the entries that the ledger's view was last set to show.
     view_parity: Rc<Cell<usize>>,
+    /// Each is named by its place.
+    snapshots: Rc<RefCell<Vec<snapshots::Snapshot>>>,
+    keys: Rc<RefCell<Vec<keys::Key>>>,
+    /// Whether the cluster has itself for the remote cluster `mirror`.
+    has_mirror: Rc<Cell<bool>>,
 }
 
 impl<'a> Client<'a> {
@@ -67,6 +76,9 @@ impl<'a> Client<'a> {
             ledger: Rc::default(),
             entry_places: Rc::default(),
             view_parity: Rc::default(),
+            snapshots: Rc::default(),
+            keys: Rc::default(),
+            has_mirror: Rc::default(),
             last_token: Rc::new(Cell::new(PLANNED_TOKENS)),
         }
     }
@@ -161,15 +173,20 @@ impl<'a> Client<'a> {
 /// could serve it, as with every fetch, and the response then says so.
 fn is_due_to_a_dropped_connection(start: Duration, failure: &Value) -> bool {
     let failure = failure.to_string();
-    let of_reads = [r#""failures""#, r#""failed_shards""#, "no_shard_available_action_exception"];
+    let of_reads = [
+        r#""failures""#,
+        r#""failed_shards""#,
+        "no_shard_available_action_exception",
+        "connect_transport_exception",
+    ];
     failure.contains("node_not_connected_exception")
         && of_reads.iter().any(|sign| failure.contains(sign))
-        && is_logged_since(start, "dropping a connection on purpose")
+        && is_logged_since(start, DROP)
 }
 
 /// The one way in which a write may fail without an outage, as `docs/guarantees.md` says.
 fn is_overtaken_before_its_retry(start: Duration, failure: &Value) -> bool {
-    let causes = ["dropping a connection on purpose", "promoting a replica"];
+    let causes = [DROP, "promoting a replica"];
     failure.to_string().contains("it changed nothing at first, and was overtaken")
         && causes.iter().any(|cause| is_logged_since(start, cause))
 }
@@ -187,7 +204,7 @@ fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_else(|| panic!("{value} is not a string"))
 }
 
-fn list(value: &Value) -> &[Value] {
+pub fn list(value: &Value) -> &[Value] {
     value.as_array().unwrap_or_else(|| panic!("{value} is not an array"))
 }
 

@@ -38,7 +38,13 @@ impl Client<'_> {
         }
     }
 
-    fn note_document(&self, span: Span, index: &'static str, id: &str, document: &Value) {
+    pub(super) fn note_document(
+        &self,
+        span: Span,
+        index: &'static str,
+        id: &str,
+        document: &Value,
+    ) {
         assert!(document["_id"] == id && document["found"].is_boolean(), "HONEST: {document}");
         let found = (document["found"] == true).then(|| Found {
             source: source(document),
@@ -48,15 +54,29 @@ impl Client<'_> {
         self.history.borrow_mut().got(span, index, id.to_owned(), found);
     }
 
+    /// From now on, some searches go the way that they would to another cluster.
+    pub async fn add_mirror(&self) {
+        let seeds = self.cluster.machines.iter().map(|it| format!("{}:9300", it.address.ip()));
+        self.change_cluster_setting("cluster.remote.mirror.seeds", seeds.collect()).await;
+        self.has_mirror.set(true);
+    }
+
     /// All that matches, or `None` if a shard failed.
     pub async fn search(&self, index: &'static str, query: Query) -> Option<Hits> {
         let body = json!({"query": query.to_json(), "size": EVERYTHING});
         let allows_partial = !dice::one_in(4);
+        let is_remote = self.has_mirror.get() && dice::one_in(2);
+        let target = if is_remote { format!("mirror:{index}") } else { index.to_owned() };
         let path =
-            format!("/{index}/_search?allow_partial_search_results={allows_partial}&{}", tuning());
+            format!("/{target}/_search?allow_partial_search_results={allows_partial}&{}", tuning());
         let (span, response) = self.ask(index, Request::new("POST", path).body(body)).await?;
         let mut hits = Hits::new();
         let complete = self.collect_hits(span, index, &response, &mut hits);
+        let named = list(&response.body["hits"]["hits"]).iter().all(|hit| hit["_index"] == target);
+        assert!(named, "HONEST: a hit is not of [{target}]: {response:?}");
+        if is_remote {
+            trace::count("search: in a remote cluster");
+        }
         assert!(complete || allows_partial, "HONEST: partial results were forbidden: {response:?}");
         if complete {
             assert_eq!(response.body["hits"]["total"]["value"], hits.len(), "HONEST: {response:?}");

@@ -1,12 +1,11 @@
 //! One HTTP request to a node, over simulated TCP.
 
 use std::fmt;
-use std::net::SocketAddr;
 use std::time::Duration;
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
-use hyper::header::{CONTENT_TYPE, HOST};
+use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST};
 use hyper_util::rt::TokioIo;
 use serde_json::Value;
 
@@ -17,17 +16,25 @@ use crate::model::Span;
 
 /// Far beyond every time-out of a node's own.
 const STUCK: Duration = Duration::from_secs(600);
+/// `elastic`, with the password of [`Machine::secure`].
+const BUILT_IN_USER: &str = "Basic ZWxhc3RpYzpzaW11bGF0ZWQ=";
 
 #[derive(Clone)]
 pub struct Request {
     method: &'static str,
     path: String,
     body: String,
+    /// In place of the built-in user's password, for a node that asks.
+    authorization: Option<String>,
 }
 
 impl Request {
     pub fn new(method: &'static str, path: impl Into<String>) -> Request {
-        Request { method, path: path.into(), body: String::new() }
+        Request { method, path: path.into(), body: String::new(), authorization: None }
+    }
+
+    pub fn authorized(self, header: String) -> Request {
+        Request { authorization: Some(header), ..self }
     }
 
     pub fn body(self, body: impl ToString) -> Request {
@@ -76,8 +83,7 @@ pub enum Silence {
 pub async fn send(machine: &Machine, request: &Request) -> Result<Response, Silence> {
     let (name, start, Request { method, path, .. }) = (&machine.name, trace::now(), request);
     trace::record(format_args!("{name} <- {request}"));
-    let Ok(exchanged) = tokio::time::timeout(STUCK, exchange(machine.address, request)).await
-    else {
+    let Ok(exchanged) = tokio::time::timeout(STUCK, exchange(machine, request)).await else {
         trace::mark(Kind::Blamed, name, Span::since(start), format_args!("{request}"));
         panic!("LIVE: {request} is stuck");
     };
@@ -98,10 +104,14 @@ pub async fn send(machine: &Machine, request: &Request) -> Result<Response, Sile
     Ok(Response { status, body: serde_json::from_slice(&body).expect("a response is JSON") })
 }
 
-async fn exchange(address: SocketAddr, request: &Request) -> Result<(u16, Bytes), Silence> {
+async fn exchange(machine: &Machine, request: &Request) -> Result<(u16, Bytes), Silence> {
+    let address = machine.address;
     let wire = Wire::connect(address).await.map_err(|_| Silence::Refused)?;
     let has_lines = request.path.contains("_bulk") || request.path.contains("_msearch");
-    let request = hyper::Request::builder()
+    let password = machine.is_secured().then_some(BUILT_IN_USER);
+    let authorization = request.authorization.as_deref().or(password);
+    let request = (authorization.into_iter())
+        .fold(hyper::Request::builder(), |builder, value| builder.header(AUTHORIZATION, value))
         .method(request.method)
         .uri(&request.path)
         .header(HOST, address.to_string())

@@ -11,13 +11,14 @@ use madsim::task::NodeId;
 use tokio::sync::oneshot;
 
 use super::http::{self, Request, Response, Silence};
-use crate::disk::{Crash, SimDisk};
+use crate::disk::{Crash, SHARE, SimDisk};
 use crate::harness::trace::{self, Kind};
 use crate::host::{self, Host, Link};
 
 /// For a start, and for a stop.
 const PATIENCE: Duration = Duration::from_secs(120);
 const DATA: &str = "/var/data";
+const OPEN: &str = "xpack.security.enabled=false";
 
 pub struct Machine {
     pub name: String,
@@ -33,7 +34,7 @@ pub struct Machine {
 }
 
 impl Machine {
-    pub(super) fn new(number: u8, mut settings: Vec<String>) -> Machine {
+    pub(super) fn new(number: u8, mut settings: Vec<String>, share: &SimDisk) -> Machine {
         let name = format!("node-{number}");
         let address = SocketAddr::from(([10, 0, 0, number], 9200));
         let id = Handle::current().create_node().name(&name).ip(address.ip()).build().id();
@@ -44,8 +45,10 @@ impl Machine {
             format!("node.name={name}"),
             format!("network.host={}", address.ip()),
             format!("path.data={DATA}"),
+            format!("path.repo={SHARE}"),
+            OPEN.to_owned(),
         ]);
-        let (disk, settings) = (SimDisk::default(), RefCell::new(settings));
+        let (disk, settings) = (SimDisk::with_share(share), RefCell::new(settings));
         let (is_member, stop_signal) = (Cell::new(true), RefCell::default());
         Machine { name, address, disk, settings, is_member, id, stop_signal }
     }
@@ -58,6 +61,20 @@ impl Machine {
         let settings = self.settings.borrow();
         let mut roles = settings.iter().filter_map(|it| it.strip_prefix("node.roles="));
         roles.any(|roles| roles.split(',').any(|it| it == role))
+    }
+
+    /// From its next start. TLS stays off: its randomness is not the simulator's to replay.
+    pub fn secure(&self) {
+        let mut settings = self.settings.borrow_mut();
+        settings.retain(|setting| setting != OPEN);
+        settings.extend(
+            ["xpack.security.enabled=true", "bootstrap.password=simulated"].map(String::from),
+        );
+        settings.push("xpack.security.transport.ssl.enabled=false".to_owned());
+    }
+
+    pub fn is_secured(&self) -> bool {
+        self.settings.borrow().iter().all(|setting| setting != OPEN)
     }
 
     pub fn suffers(&self, fault: fmt::Arguments<'_>) {

@@ -13,7 +13,7 @@ use madsim::net::NetSim;
 use tokio::time::sleep;
 
 use crate::dice;
-use crate::disk::Crash;
+use crate::disk::{Crash, SimDisk};
 use crate::harness::trace::{self, Kind};
 use crate::host::Link;
 use crate::model::{Outage, SETTLE};
@@ -28,6 +28,8 @@ const RECOVERY_LIMIT: Duration = Duration::from_secs(300);
 
 pub struct Cluster {
     pub machines: Vec<Machine>,
+    /// Holds its repositories.
+    pub share: SimDisk,
     network: Network,
     outages: RefCell<Vec<Outage>>,
     has_fresh_faults: Cell<bool>,
@@ -46,15 +48,25 @@ impl Cluster {
         cluster
     }
 
+    /// As [`Cluster::start`], for a second cluster on the same network.
+    pub async fn start_another(size: usize) -> Cluster {
+        let cluster = Cluster::numbered_from(101, &vec!["master,data"; size], size);
+        cluster.recover().await;
+        cluster
+    }
+
     /// Starts nothing yet. Only the first machines, the `founders`, have a part in the first vote.
     pub fn assemble(roles: &[&str], founders: usize) -> Cluster {
         // Clients run in the story's own task, on a machine that no fault touches.
         let (clients, address) = (madsim::plugin::node(), [10, 0, 1, 1].into());
         NetSim::current().set_ip(clients, address);
         Link::plug_in(clients, address);
+        Cluster::numbered_from(1, roles, founders)
+    }
 
-        let nodes = || (1..).zip(roles);
-        let mut discovery = Vec::new();
+    fn numbered_from(first: u8, roles: &[&str], founders: usize) -> Cluster {
+        let nodes = || (first..).zip(roles);
+        let (mut discovery, share) = (Vec::new(), SimDisk::new_share());
         if roles.len() > 1 {
             let seeds: Vec<_> = nodes().map(|(number, _)| format!("10.0.0.{number}")).collect();
             let founders = nodes().take(founders).filter(|(_, roles)| roles.contains("master"));
@@ -63,11 +75,16 @@ impl Cluster {
             discovery.push(format!("cluster.initial_master_nodes={}", founders.join(",")));
         }
         let machines = nodes().map(|(number, roles)| {
-            Machine::new(number, [&discovery[..], &[format!("node.roles={roles}")]].concat())
+            Machine::new(
+                number,
+                [&discovery[..], &[format!("node.roles={roles}")]].concat(),
+                &share,
+            )
         });
         let (machines, network) = (machines.collect(), Network::default());
         Cluster {
             machines,
+            share,
             network,
             outages: RefCell::default(),
             has_fresh_faults: Cell::new(false),
@@ -76,7 +93,7 @@ impl Cluster {
 
     /// A machine on the same network, which the cluster neither starts nor waits for.
     pub fn stranger(&self) -> Machine {
-        Machine::new(self.machines.len() as u8 + 1, Vec::new())
+        Machine::new(self.machines.len() as u8 + 1, Vec::new(), &self.share)
     }
 
     pub fn members(&self) -> Vec<&Machine> {

@@ -6,6 +6,7 @@
 
 mod file;
 mod mount;
+mod share;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -19,6 +20,8 @@ use serde::{Deserialize, Serialize};
 use crate::dice;
 use file::File;
 use mount::Mount;
+use share::Mounts;
+pub use share::SHARE;
 use tree::Tree;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -59,6 +62,9 @@ struct State {
     /// Rises with each crash. Only mounts of the current epoch work.
     epoch: u64,
     process: Process,
+    share: Option<SimDisk>,
+    /// Of a share: the processes that have it mounted.
+    clients: usize,
 }
 
 /// What a crash makes the machine forget.
@@ -79,7 +85,10 @@ impl SimDisk {
     pub fn mount(&self, kill: impl FnOnce() + Send + 'static) -> Arc<dyn keelson::Disk> {
         let mut state = self.state();
         state.process.kill = Some(Box::new(kill));
-        Arc::new(Mount { disk: self.clone(), epoch: state.epoch })
+        let own = Mount { disk: self.clone(), epoch: state.epoch };
+        let Some(share) = state.share.clone() else { return Arc::new(own) };
+        share.state().clients += 1;
+        Arc::new(Mounts { own, share })
     }
 
     pub fn crash(&self, crash: Crash) {
@@ -88,9 +97,10 @@ impl SimDisk {
         if crash == Crash::PowerCut {
             state.tree.lose_power();
         }
-        let process = std::mem::take(&mut state.process);
+        let (process, share) = (std::mem::take(&mut state.process), state.share.clone());
         drop(state);
         if let Some(kill) = process.kill {
+            share.inspect(|share| share.lose_client(crash));
             kill();
         }
     }

@@ -48,7 +48,7 @@ impl Mount {
     }
 
     /// Begins a call that an error leaves without effect.
-    fn call(&self, verb: &str, path: &Path) -> io::Result<MutexGuard<'_, State>> {
+    pub fn call(&self, verb: &str, path: &Path) -> io::Result<MutexGuard<'_, State>> {
         let state = self.enter(format_args!("{verb} {path:?}"), &[])?;
         if state.errs() {
             return Err(injected("disk: call failed", ErrorKind::Other));
@@ -62,7 +62,7 @@ impl State {
         matches!(self.fault, Some(DiskFault::Errors { one_in }) if dice::one_in(one_in))
     }
 
-    fn changing_a_name(&mut self) -> &mut Tree {
+    pub fn changing_a_name(&mut self) -> &mut Tree {
         match &mut self.fault {
             &mut Some(DiskFault::CrashAfterNames { changes: 0, crash }) => {
                 self.fault = Some(DiskFault::CrashAfter { calls: dice::between(0..=2), crash });
@@ -160,6 +160,11 @@ impl Disk for Mount {
         Ok(())
     }
 
+    fn length(&self, path: &Path) -> io::Result<u64> {
+        let state = self.call("measure", path)?;
+        Ok(state.tree.files[state.tree.find_file(path)?].visible.len() as u64)
+    }
+
     fn sync_file(&self, path: &Path) -> io::Result<()> {
         let mut state = self.enter(format_args!("sync {path:?}"), &[])?;
         let file = state.tree.find_file(path)?;
@@ -168,6 +173,11 @@ impl Disk for Mount {
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         self.call(&format!("rename {from:?} to"), to)?.changing_a_name().rename(from, to)
+    }
+
+    fn rename_to_new(&self, from: &Path, to: &Path) -> io::Result<()> {
+        self.call(&format!("link {from:?} as"), to)?.changing_a_name().link_file(from, to)?;
+        self.remove_file(from)
     }
 
     fn remove_file(&self, path: &Path) -> io::Result<()> {

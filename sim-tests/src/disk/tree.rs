@@ -147,6 +147,10 @@ impl Tree {
         Ok(())
     }
 
+    pub fn link_file(&mut self, from: &Path, to: &Path) -> io::Result<()> {
+        self.link(to, Inode::File(self.find_file(from)?))
+    }
+
     pub fn remove_file(&mut self, path: &Path) -> io::Result<()> {
         self.unlink(path, Inode::File(self.find_file(path)?))
     }

@@ -30,8 +30,9 @@ pub const SCRATCH: &str = "scratch";
 
 /// The message of a check that fails has one of these and a colon. `docs/simulation.md` explains
 /// them.
-pub const INVARIANTS: [&str; 14] = [
+pub const INVARIANTS: [&str; 15] = [
     "ACKED",
+    "BACKUP",
     "CHECKPOINT",
     "CONVERGE",
     "HONEST",

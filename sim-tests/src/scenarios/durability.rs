@@ -154,6 +154,26 @@ pub async fn unacked_op_resurrected() {
     client.audit().await;
 }
 
+/// With `async`, only the latest writes may be lost. A copy that has just recovered has written
+/// all of them lately, however old they are.
+pub async fn power_cut_after_an_async_copy_has_moved() {
+    let cluster = master_and_data_nodes(2).await;
+    let (client, master) = (Client::new(&cluster), &cluster.machines[0]);
+    let [source] = create_logs(&cluster, &client).await;
+    // Or the writes would travel in a segment.
+    client.change_setting("logs", "index.refresh_interval", "-1").await;
+    client.change_setting("logs", "index.translog.sync_interval", "2s").await;
+    client.change_setting("logs", "index.translog.durability", "async").await;
+    keep_indexing(&client, "old", 20).await;
+    sleep(Duration::from_secs(5)).await;
+
+    let target = cluster.all_but(&[master, source])[0];
+    assert_reached(client.move_shard("logs", 0, source, target).await, "a move");
+    wait_for_successor(&cluster, master, source).await;
+    cluster.crash(target, Crash::PowerCut);
+    client.audit().await;
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -7,7 +7,9 @@ mod durability;
 mod failover;
 mod membership;
 mod moves;
+mod remotes;
 mod reordering;
+mod snapshots;
 mod watermarks;
 
 use std::time::Duration;
@@ -88,6 +90,7 @@ scenarios! {
 
     durability::crash_before_fsync,
     durability::torn_translog_tail,
+    durability::power_cut_after_an_async_copy_has_moved,
     durability::disk_full_then_freed,
     durability::disk_full_during_refresh,
     durability::checkpoint_ahead_of_fsync,
@@ -104,6 +107,14 @@ scenarios! {
     watermarks::a_flood_blocks_writes_until_there_is_room,
     watermarks::copies_leave_a_crowded_disk,
     watermarks::a_copy_that_would_not_fit_is_not_fetched,
+
+    snapshots::a_crash_in_a_snapshot_or_a_deletion_harms_no_other,
+    snapshots::a_full_repository_can_be_emptied,
+    snapshots::a_restore_races_the_deletion_of_its_snapshot,
+    snapshots::a_deletion_wakes_after_later_snapshots,
+    snapshots::a_snapshot_wakes_after_it_was_given_up,
+
+    remotes::a_partition_between_two_clusters,
 
     membership::without_a_master_only_reads_go_on,
     membership::a_node_of_another_cluster_is_refused,

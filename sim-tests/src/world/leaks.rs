@@ -20,7 +20,7 @@ const EXPIRY: Duration = Duration::from_secs(6 * 60);
 const SHORT_EXPIRY: Duration = Duration::from_secs(60);
 const INDICES: &str = "/var/data/indices";
 /// A node has this many connections to each peer, and as many from it.
-const LANES: usize = 4;
+const LANES: usize = 5;
 
 type Verdict = Result<(), String>;
 
@@ -184,8 +184,8 @@ mod tests {
     #[test]
     fn a_task_of_a_shard_or_one_too_many_for_the_peers_is_a_leak() {
         let verdict = |place: &str, count| check_tasks(&BTreeMap::from([(place.into(), count)]), 3);
-        assert_eq!(verdict("src/transport/link.rs:1", 12), Ok(()));
-        assert!(verdict("src/transport/link.rs:1", 13).is_err());
+        assert_eq!(verdict("src/transport/link.rs:1", 15), Ok(()));
+        assert!(verdict("src/transport/link.rs:1", 16).is_err());
         assert!(verdict("src/rest/server.rs:1", 4).is_err());
         assert!(verdict("src/shard/mod.rs:1", 1).is_err());
     }

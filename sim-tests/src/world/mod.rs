@@ -61,6 +61,9 @@ async fn play(plan: &Plan) {
     for (machine, node) in cluster.machines.iter().zip(&plan.nodes) {
         machine.host(|host| host.clock = node.clock);
         machine.is_member.set(!node.is_spare);
+        if plan.is_secured {
+            machine.secure();
+        }
     }
     cluster.recover().await;
 
@@ -71,6 +74,12 @@ async fn play(plan: &Plan) {
     if let Some(setup) = &plan.ledger {
         client.create_ledger(setup).await;
     }
+    if plan.has_repository {
+        client.create_repository().await;
+    }
+    if plan.has_mirror {
+        client.add_mirror().await;
+    }
     let lasting = plan.indices.iter().map(|(index, _)| Index::name(*index)).collect();
     let world = World { cluster: &cluster, client, lasting, ledger: plan.ledger.as_ref() };
     for round in &plan.rounds {
@@ -79,6 +88,9 @@ async fn play(plan: &Plan) {
     world.audit().await;
     world.check_for_leaks().await;
     world.end(plan.ending).await;
+    if plan.has_repository {
+        world.client.discard_snapshots().await;
+    }
     world.check_that_nothing_is_left().await;
 }
 

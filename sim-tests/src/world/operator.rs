@@ -39,6 +39,13 @@ impl World<'_> {
             Chore::RollOver { max_docs } => client.roll_over(*max_docs).await,
             Chore::SwapView { parity } => client.swap_view(*parity).await,
             Chore::RunTask(work, options) => client.run_task(*work, *options).await,
+            Chore::TakeSnapshot { index, waits } => {
+                _ = client.take_snapshot(index.name(), *waits).await
+            }
+            Chore::DeleteSnapshot(choice) => client.delete_a_snapshot(*choice).await,
+            Chore::Restore(choice) => client.begin_a_restore(*choice).await,
+            Chore::CreateKey => client.create_key().await,
+            Chore::InvalidateKey(choice) => client.invalidate_a_key(*choice).await,
         }
     }
 

@@ -23,6 +23,14 @@ pub struct Plan {
     pub indices: Vec<(Index, Value)>,
     #[serde(default)]
     pub ledger: Option<LedgerSetup>,
+    #[serde(default)]
+    pub has_repository: bool,
+    /// Whether its nodes authenticate.
+    #[serde(default)]
+    pub is_secured: bool,
+    /// Whether it is its own remote cluster.
+    #[serde(default)]
+    pub has_mirror: bool,
     pub ending: Ending,
     pub rounds: Vec<Round>,
 }
@@ -172,6 +180,15 @@ pub enum Chore {
         parity: usize,
     },
     RunTask(Work, TaskOptions),
+    TakeSnapshot {
+        index: Index,
+        waits: bool,
+    },
+    /// The numbers choose among the snapshots, or the keys, that there are by then.
+    DeleteSnapshot(usize),
+    Restore(usize),
+    CreateKey,
+    InvalidateKey(usize),
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

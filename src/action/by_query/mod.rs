@@ -21,12 +21,13 @@ use self::slice::Slice;
 pub(crate) use self::work::{CopyTo, NewRouting, Overwrite, Work};
 use super::documents::{Refresh, WriteOptions};
 use super::indices::{Maintain, Maintenance};
-use super::search::{SearchFailure, ShardFailure, Targets};
-use super::{Access, Action, Claim, Context};
+use super::search::{Search, SearchFailure, ShardFailure, Targets};
+use super::{Access, Action, Claim, Context, Guard};
 use crate::cluster::{ClusterState, ExpressionOptions, IndexExpression, NewName};
 use crate::error::{Error, Result};
 use crate::platform::clock::Instant;
 use crate::script::Script;
+use crate::security::pseudo_actions::CREATE_DOCUMENT;
 
 const MAX_SLICES: usize = 1024;
 const MAX_AUTOMATIC_SLICES: usize = 20;
@@ -69,6 +70,14 @@ impl Action for ByQuery {
     const NAME: &'static str = "indices:data/write/reindex";
     const ACCESS: Access = Access::Batch;
     type Response = Outcome;
+
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        guard.about(Search::NAME).indices(&mut self.targets.indices)?;
+        match &self.work {
+            Work::Copy(to) => guard.about(CREATE_DOCUMENT).name(&to.index),
+            Work::Delete | Work::Update => guard.indices(&mut self.targets.indices),
+        }
+    }
 
     fn name(&self) -> &'static str {
         match self.work {
@@ -114,7 +123,7 @@ impl Action for ByQuery {
             error = error.or(ending.error);
         }
         if request.options.refresh != Refresh::Eventually && !written.is_empty() {
-            refresh(context, &written).await?;
+            refresh(&context.unrestricted(), &written).await?;
         }
         if let Some(error) = error {
             return Err(error);
@@ -163,8 +172,7 @@ impl ByQuery {
 
 async fn refresh(context: &Context, names: &BTreeSet<Arc<str>>) -> Result<()> {
     let options = ExpressionOptions { ignore_unavailable: true, ..ExpressionOptions::default() };
-    let indices =
-        IndexExpression { patterns: names.iter().map(ToString::to_string).collect(), options };
+    let indices = IndexExpression::new(names.iter().map(ToString::to_string).collect(), options);
     let counts = context.execute(Maintain { indices, work: Maintenance::Refresh }).await?;
     counts.failures.into_iter().next().map_or(Ok(()), Err)
 }

@@ -57,8 +57,7 @@ impl<'a> Slice<'a> {
         }
         if let Some(id) = self.scroll {
             // What can't be reached expires.
-            let _ =
-                self.context.execute(Clear { kind: HeldKind::Scroll, ids: Some(vec![id]) }).await;
+            let _ = self.context.execute(Clear::new(HeldKind::Scroll, Some(vec![id]))).await;
         }
         self.ending
     }

@@ -113,11 +113,7 @@ impl ClusterHealth {
             }
             resolved => resolved?,
         };
-        let mut total: Health = indices.iter().map(|index| index.health()).sum();
-        if state.master.is_none() {
-            // Nothing can be written, and the state may be outdated by any amount.
-            total.status = HealthStatus::Red;
-        }
+        let total = state.health_of(&indices);
         Ok(Assessment {
             is_satisfying: self.conditions.hold(&total, nodes),
             nodes,

@@ -4,7 +4,7 @@ use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 
 use super::{GetState, StateView};
-use crate::action::{Access, Action, Context};
+use crate::action::{Access, Action, Context, Guard};
 use crate::cluster::Recovery;
 use crate::error::Result;
 use crate::shard::ShardId;
@@ -22,6 +22,10 @@ impl Action for GetRecoveries {
     const NAME: &'static str = "indices:monitor/recovery";
     const ACCESS: Access = Access::Monitor;
     type Response = RecoveryReport;
+
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        guard.indices(&mut self.0.indices)
+    }
 
     async fn run(self, context: &Context) -> Result<RecoveryReport> {
         let view = self.0.run(context).await?;

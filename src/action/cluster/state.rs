@@ -17,6 +17,7 @@ pub(crate) struct Identity {
     pub cluster_name: String,
     /// Unknown until the node has joined.
     pub cluster_uuid: Option<Arc<str>>,
+    pub authenticates: bool,
 }
 
 impl Action for GetIdentity {
@@ -28,6 +29,7 @@ impl Action for GetIdentity {
         let cluster_uuid = context.cluster.wait_for(IDENTITY_PATIENCE, |state| state.uuid.clone());
         Ok(Identity {
             cluster_uuid: cluster_uuid.await,
+            authenticates: context.settings.security.authenticates(),
             node_name: context.cluster.local_name().to_owned(),
             cluster_name: context.settings.cluster_name.clone(),
         })

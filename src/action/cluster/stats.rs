@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{GetState, StateView};
 use crate::action::search::CacheStats;
-use crate::action::{Access, Action, Context};
+use crate::action::{Access, Action, Context, Guard};
 use crate::error::Result;
 use crate::shard::{Readings, SegmentStats, ShardId, ShardStats};
 use crate::transport::{NodeId, Request};
@@ -67,6 +67,10 @@ impl Action for GetStats {
     const ACCESS: Access = Access::Monitor;
     type Response = StatsReport;
 
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        guard.indices(&mut self.0.indices)
+    }
+
     async fn run(self, context: &Context) -> Result<StatsReport> {
         Ok(StatsReport::gather(context, self.0.run(context).await?, MeasureCopies).await)
     }
@@ -76,6 +80,10 @@ impl Action for GetSegments {
     const NAME: &'static str = "indices:monitor/segments";
     const ACCESS: Access = Access::Monitor;
     type Response = StatsReport<Vec<SegmentStats>>;
+
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        guard.indices(&mut self.0.indices)
+    }
 
     async fn run(self, context: &Context) -> Result<Self::Response> {
         let expression = self.0.indices.clone();

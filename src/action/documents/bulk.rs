@@ -8,12 +8,14 @@ use compact_str::CompactString;
 use futures::future::join_all;
 
 use super::ingest;
+use super::permission::forbid;
 use super::shard_write::{self, CopyCounts};
-use crate::action::{Access, Action, Context};
+use crate::action::{Access, Action, Context, Guard};
 use crate::cluster::{ClusterState, Destination, IndexState, NewName, Way};
 use crate::engine::Stamp;
 use crate::error::{Error, ErrorKind, Result};
 use crate::mapping::NO_TYPE;
+use crate::security::pseudo_actions::AUTO_CREATE;
 use crate::settings::{ActiveShardCount, Level};
 use crate::shard::{Change, Condition, Edit, Outcome, Write, Written};
 
@@ -110,6 +112,10 @@ impl Action for Bulk {
     const ACCESS: Access = Access::Write;
     type Response = Vec<ItemResult>;
 
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        guard.some_index()
+    }
+
     fn description(&self) -> String {
         let mut indices = BTreeSet::new();
         for neighbours in self.items.chunk_by(|one, next| one.index == next.index) {
@@ -120,7 +126,8 @@ impl Action for Bulk {
 
     async fn run(self, context: &Context) -> Result<Vec<ItemResult>> {
         let Bulk { items, options } = self;
-        let (items, stopped) = ingest::run_pipelines(context, items).await?;
+        let stopped = forbid(context, &items, Stopped::new());
+        let (items, stopped) = ingest::run_pipelines(context, items, stopped).await?;
         let indices = find_indices(context, &items, &stopped, options.timeout).await;
         let is_small = items.len() <= INLINE_ITEMS;
         let router = context.clone();
@@ -183,6 +190,7 @@ async fn find_index(
 ) -> Result<Destination> {
     let (name, state) = (NewName::new(name)?, context.cluster.state());
     if creates && !state.has_name(&name.resolved) {
+        context.guard(AUTO_CREATE).map_or(Ok(()), |guard| guard.name(&name.resolved))?;
         state.allow_auto_create(&name.resolved)?;
         context.cluster.auto_create(name.clone(), timeout).await?;
     }
@@ -233,9 +241,6 @@ impl BulkItem {
         if id.is_empty() {
             return Err(Error::illegal_argument("if _id is specified it must not be empty"));
         }
-        if !matches!(self.change, Change::Delete) {
-            state.check_disks(&destination.index)?;
-        }
         if let Change::Update(update) = &mut self.change
             && let Edit::Script { script, .. } = &mut update.edit
         {
@@ -247,11 +252,15 @@ impl BulkItem {
         destination.index.shard_for(id, self.routing.as_deref())
     }
 
+    fn takes_room(&self) -> bool {
+        !matches!(self.change, Change::Delete)
+    }
+
     /// A delete only has something to store if it brings a version.
     fn creates_index(&self) -> bool {
         let is_versioned =
             matches!(self.condition, Condition::External(_) | Condition::ExternalOrSame(_));
-        !self.require_alias && (!matches!(self.change, Change::Delete) || is_versioned)
+        !self.require_alias && (self.takes_room() || is_versioned)
     }
 }
 
@@ -266,12 +275,18 @@ fn route(
     let mut results = Vec::with_capacity(items.len());
     let unanswered = ErrorKind::Internal.because("the shard gave no answer for this item");
     let state = context.cluster.state();
+    let floods = BTreeMap::from_iter(indices.iter().filter_map(|(name, destination)| {
+        Some((name, state.check_disks(&destination.as_ref().ok()?.index).err()?))
+    }));
     for (place, mut item) in items.into_iter().enumerate() {
         let id = item.id.take().unwrap_or_else(|| context.ids.document());
         let (name, label) = (item.index.clone(), item.label.clone());
         let destination = &indices[&name];
         let target = match (stopped.remove(&place), destination) {
             (Some(ending), _) => ending.map(|()| None),
+            (None, Ok(_)) if let Some(flood) = floods.get(&name).filter(|_| item.takes_room()) => {
+                Err(flood.clone())
+            }
             (None, Ok(it)) => item.aim(&id, it, &state).map(|shard| Some((&it.index, shard))),
             (None, Err(error))
                 if item.require_alias && error.kind() == ErrorKind::IndexNotFound =>
@@ -300,7 +315,9 @@ fn route(
             }
             Err(error) => Err(error),
         };
-        let index = destination.as_ref().map_or(name, |it| it.index.name.clone());
+        let is_forbidden = result.as_ref().is_err_and(|it| it.kind() == ErrorKind::Forbidden);
+        let shown = destination.as_ref().ok().filter(|_| !is_forbidden);
+        let index = shown.map_or(name, |it| it.index.name.clone());
         results.push(ItemResult { index, id, label, result });
     }
     (groups.into_values().collect(), results)

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::action::copies::{self, CopyAddress, ReadFailure, ShardRead};
-use crate::action::{Access, Action, Context, Preference};
+use crate::action::{Access, Action, Context, Guard, Preference};
 use crate::cluster::{IndexState, ShardRouting, resolve_date_math};
 use crate::engine::Stamp;
 use crate::error::{Error, ErrorKind, Result};
@@ -71,18 +71,26 @@ impl Action for MultiGet {
     /// Each with the name of the index that was asked.
     type Response = Vec<(Arc<str>, Retrieval)>;
 
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        guard.some_index()
+    }
+
     fn name(&self) -> &'static str {
         if self.items.len() == 1 { "indices:data/read/get" } else { Self::NAME }
     }
 
     async fn run(self, context: &Context) -> Result<Self::Response> {
+        let guard = context.guard(self.name());
         let MultiGet { items, realtime, refresh, preference } = self;
         let state = context.cluster.state();
         let mut results = Vec::with_capacity(items.len());
         let mut names = Vec::with_capacity(items.len());
         let mut groups = BTreeMap::<(Arc<str>, u32), (Vec<usize>, Vec<Selection>)>::new();
         for (place, item) in items.into_iter().enumerate() {
-            let found = resolve_date_math(&item.index).and_then(|name| state.read_index(&name));
+            let found = resolve_date_math(&item.index).and_then(|name| {
+                guard.as_ref().map_or(Ok(()), |guard| guard.name(&name))?;
+                state.read_index(&name)
+            });
             names.push(
                 found.as_ref().map_or_else(|_| (*item.index).into(), |it| it.index.name.clone()),
             );

@@ -7,11 +7,13 @@ use bytes::Bytes;
 
 use super::BulkItem;
 use super::bulk::Stopped;
+use super::permission::forbid;
 use crate::action::Context;
 use crate::cluster::{ClusterState, resolve_date_math};
 use crate::error::{Error, Result};
-use crate::ingest::{self, NO_PIPELINE};
+use crate::ingest;
 use crate::script::Draft;
+use crate::settings::NO_PIPELINE;
 use crate::shard::{Change, Condition, Edit};
 
 /// One job takes no more, so that other writes get their turn.
@@ -37,8 +39,9 @@ struct Ingestion {
 pub(super) async fn run_pipelines(
     context: &Context,
     items: Vec<BulkItem>,
+    stopped: Stopped,
 ) -> Result<(Vec<BulkItem>, Stopped)> {
-    let (state, by_index, stopped) = (context.cluster.state(), BTreeMap::new(), Stopped::new());
+    let (state, by_index) = (context.cluster.state(), BTreeMap::new());
     let mut all = Ingestion { state, by_index, items: Vec::new(), stopped, bytes: 0 };
     let mut runs = items.chunk_by(|one, next| one.index == next.index);
     if items.iter().all(|item| item.pipeline.is_none())
@@ -55,11 +58,16 @@ pub(super) async fn run_pipelines(
         };
         all = context.pools.write.run(job).await?;
     }
-    Ok((all.items, all.stopped))
+    // A pipeline can give a document another index, or an id.
+    let stopped = forbid(context, &all.items, all.stopped);
+    Ok((all.items, stopped))
 }
 
 impl Ingestion {
     fn add(&mut self, mut item: BulkItem) {
+        if self.stopped.contains_key(&self.items.len()) {
+            return self.items.push(item);
+        }
         match (self.transform(&mut item), &mut item.change) {
             (Ok(true), _) => {
                 self.stopped.extend(item.check().err().map(|why| (self.items.len(), Err(why))))
@@ -83,11 +91,15 @@ impl Ingestion {
         let mut draft = Draft { index, id, routing, label: item.label.clone(), version, source };
         let first = item.pipeline.clone().or_else(|| self.pipelines_of(&item.index).default);
         if let Some(name) = first.filter(|name| **name != *NO_PIPELINE) {
-            let Some(kept) = ingest::run(&self.state, &name, &draft)? else { return Ok(false) };
+            let Some(kept) = ingest::run(&*self.state.definitions, &name, &draft)? else {
+                return Ok(false);
+            };
             draft = kept;
         }
         if let Some(name) = self.pipelines_of(&draft.index).last {
-            let Some(kept) = ingest::run(&self.state, &name, &draft)? else { return Ok(false) };
+            let Some(kept) = ingest::run(&*self.state.definitions, &name, &draft)? else {
+                return Ok(false);
+            };
             if kept.index != draft.index {
                 let reason = format!("final pipeline [{name}] can't change the target index");
                 return Err(Error::illegal_argument(reason));

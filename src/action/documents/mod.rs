@@ -4,6 +4,7 @@ mod bulk;
 mod get;
 mod ids;
 mod ingest;
+mod permission;
 mod shard_write;
 
 pub(crate) use self::bulk::{Bulk, BulkItem, ItemResult, NeededCopies, Refresh, WriteOptions};

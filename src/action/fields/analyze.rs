@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use compact_str::CompactString;
 
-use crate::action::{Access, Action, Context};
+use crate::action::{Access, Action, Context, Guard};
 use crate::analysis::{Analyzer, Recipe, Stage, Tokens};
 use crate::cluster::{IndexExpression, IndexState};
 use crate::error::{Error, Result};
@@ -62,6 +62,13 @@ impl Action for Analyze {
     const NAME: &'static str = "indices:admin/analyze";
     const ACCESS: Access = Access::Read;
     type Response = Analysis;
+
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        match &mut self.index {
+            Some(index) => guard.indices(index),
+            None => guard.about("cluster:admin/analyze").cluster().or_else(|_| guard.some_index()),
+        }
+    }
 
     async fn run(self, context: &Context) -> Result<Analysis> {
         let index = match &self.index {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::action::search::indices_that_may_match;
-use crate::action::{Access, Action, Context};
+use crate::action::{Access, Action, Context, Guard};
 use crate::cluster::{IndexExpression, IndexState};
 use crate::error::Result;
 use crate::mapping::Capabilities;
@@ -52,6 +52,10 @@ impl Action for GetFieldCapabilities {
     const NAME: &'static str = "indices:data/read/field_caps";
     const ACCESS: Access = Access::Read;
     type Response = FieldCapabilities;
+
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        guard.indices(&mut self.indices)
+    }
 
     async fn run(mut self, context: &Context) -> Result<FieldCapabilities> {
         let mut indices = match self.index_filter.take() {

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::metadata::{ChangeTimeouts, refuse_wildcards};
 use crate::action::documents::Bulk;
 use crate::action::tasks::{ListTasks, TaskFilter};
-use crate::action::{Access, Action, Claim, Context, NodeFilter};
+use crate::action::{Access, Action, Claim, Context, Guard, NodeFilter};
 use crate::cluster::{ChangeSettings, IndexExpression, IndexState};
 use crate::error::Result;
 use crate::settings::SettingsUpdate;
@@ -25,6 +25,10 @@ impl Action for SetBlock {
     const ACCESS: Access = Access::Write;
     /// With whether every node has the block, and no earlier write is left.
     type Response = (Vec<Arc<IndexState>>, bool);
+
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        guard.indices(&mut self.indices)
+    }
 
     fn claim(&self) -> Option<Claim<'_>> {
         Claim::on_cluster()
@@ -46,7 +50,7 @@ impl Action for SetBlock {
             waits: true,
             timeout: timeouts.acknowledgement,
         };
-        let are_done = context.execute(earlier_writes).await?.failures.is_empty();
+        let are_done = context.unrestricted().execute(earlier_writes).await?.failures.is_empty();
         Ok((indices.resolve_with_closed(&context.cluster.state())?, is_everywhere && are_done))
     }
 }

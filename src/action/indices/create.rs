@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use crate::action::{Access, Action, Claim, Context};
+use super::UpdateAliases;
+use crate::action::{Access, Action, Claim, Context, Guard};
 use crate::cluster::{AddIndex, Blueprint, MasterTask};
 use crate::error::Result;
 use crate::platform::clock::Instant;
@@ -37,6 +38,11 @@ impl Action for CreateIndex {
     const ACCESS: Access = Access::Write;
     type Response = Created;
 
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        guard.name(&self.index.name.resolved)?;
+        authorize_aliases(guard, &self.index.name.resolved, &self.index.blueprint)
+    }
+
     fn claim(&self) -> Option<Claim<'_>> {
         Claim::on_cluster()
     }
@@ -46,6 +52,12 @@ impl Action for CreateIndex {
         self.waiting.check(context, &name.resolved, blueprint)?;
         self.waiting.create(context, name.resolved.clone(), self.index).await
     }
+}
+
+/// Giving a new index aliases takes what adding them later would.
+pub(super) fn authorize_aliases(guard: &Guard, index: &str, blueprint: &Blueprint) -> Result<()> {
+    let guard = guard.about(UpdateAliases::NAME);
+    blueprint.aliases.keys().try_for_each(|alias| guard.name(alias).and(guard.name(index)))
 }
 
 impl Waiting {

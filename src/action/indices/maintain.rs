@@ -11,7 +11,7 @@ use futures::future::{join, join_all};
 use serde::{Deserialize, Serialize};
 
 use crate::action::copies::{self, CopyAddress, NEWS_PATIENCE};
-use crate::action::{Access, Action, Context};
+use crate::action::{Access, Action, Context, Guard};
 use crate::cluster::{ClusterState, IndexExpression, IndexState, ShardCopy, ShardRouting};
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::clock::{self, Instant};
@@ -57,6 +57,10 @@ impl Action for Maintain {
     const NAME: &'static str = "indices:admin/maintain";
     const ACCESS: Access = Access::Write;
     type Response = ShardCounts;
+
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        guard.indices(&mut self.indices)
+    }
 
     fn name(&self) -> &'static str {
         match self.work {

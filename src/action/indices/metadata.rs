@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::action::{Access, Action, Claim, Context};
+use crate::action::{Access, Action, Claim, Context, Guard};
 use crate::cluster::{
     AliasStep, ChangeAliases, ChangeSettings, ClusterState, IndexExpression, IndexState,
-    MasterTask, MergeMappings, RemoveDataStreams, RemoveIndices,
+    MasterTask, MergeMappings, RemoveIndices,
 };
 use crate::error::{Error, Result};
 use crate::settings::Level;
@@ -67,6 +67,31 @@ impl Action for ReadState {
     }
 }
 
+/// As [`ReadState`], for what it holds under some names of indices, aliases or data streams.
+pub(crate) struct ResolveNames {
+    pub action: &'static str,
+    pub names: IndexExpression,
+}
+
+impl Action for ResolveNames {
+    const NAME: &'static str = "indices:admin/resolve/index";
+    const ACCESS: Access = Access::Read;
+    /// With the names as far as they are permitted.
+    type Response = (Arc<ClusterState>, IndexExpression);
+
+    fn name(&self) -> &'static str {
+        self.action
+    }
+
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        guard.indices(&mut self.names)
+    }
+
+    async fn run(self, context: &Context) -> Result<Self::Response> {
+        Ok((context.cluster.state(), self.names))
+    }
+}
+
 /// Answers from this node's state.
 pub(crate) struct GetIndices {
     pub indices: IndexExpression,
@@ -77,12 +102,23 @@ impl Action for GetIndices {
     const ACCESS: Access = Access::Read;
     type Response = Vec<Arc<IndexState>>;
 
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        guard.indices(&mut self.indices)
+    }
+
     fn claim(&self) -> Option<Claim<'_>> {
         Claim::on(&self.indices, Level::MetadataRead)
     }
 
     async fn run(self, context: &Context) -> Result<Self::Response> {
-        self.indices.resolve_with_closed(&context.cluster.state())
+        let mut indices = self.indices.resolve_with_closed(&context.cluster.state())?;
+        let permitted = &self.indices.permitted;
+        // Whoever may use only an alias of an index is not shown its others.
+        for index in indices.iter_mut().filter(|it| !it.is_permitted_as(&it.name, permitted)) {
+            let aliases = Arc::make_mut(&mut Arc::make_mut(index).aliases);
+            aliases.retain(|name, _| permitted.includes(name));
+        }
+        Ok(indices)
     }
 }
 
@@ -95,6 +131,10 @@ impl Action for DeleteIndices {
     const NAME: &'static str = "indices:admin/delete";
     const ACCESS: Access = Access::Write;
     type Response = bool;
+
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        guard.indices(&mut self.indices)
+    }
 
     fn claim(&self) -> Option<Claim<'_>> {
         Claim::on(&self.indices, Level::Deletion)
@@ -132,6 +172,10 @@ impl Action for PutMapping {
     const ACCESS: Access = Access::Write;
     type Response = bool;
 
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        guard.indices(&mut self.change.indices)
+    }
+
     fn claim(&self) -> Option<Claim<'_>> {
         Claim::on(&self.change.indices, Level::MetadataWrite)
     }
@@ -150,6 +194,10 @@ impl Action for PutSettings {
     const NAME: &'static str = "indices:admin/settings/update";
     const ACCESS: Access = Access::Write;
     type Response = bool;
+
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        guard.indices(&mut self.change.indices)
+    }
 
     fn claim(&self) -> Option<Claim<'_>> {
         match self.change.update.changes_blocks() {
@@ -173,27 +221,27 @@ impl Action for UpdateAliases {
     const ACCESS: Access = Access::Write;
     type Response = bool;
 
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        for (indices, step) in &mut self.change.0 {
+            match step {
+                AliasStep::RemoveIndex => guard.about(DeleteIndices::NAME).indices(indices)?,
+                AliasStep::Add { names, .. } => {
+                    names.iter().try_for_each(|name| guard.name(name))?;
+                    guard.indices(indices)?;
+                }
+                AliasStep::Remove { patterns, .. } => {
+                    let mut aliases = IndexExpression::new(patterns.clone(), indices.options);
+                    guard.indices(&mut aliases).and_then(|()| guard.indices(indices))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     async fn run(self, context: &Context) -> Result<bool> {
         let mut deletions =
             self.change.0.iter().filter(|(_, step)| matches!(step, AliasStep::RemoveIndex));
         deletions.try_for_each(|(indices, _)| refuse_wildcards(context, indices))?;
         self.timeouts.submit(context, self.change).await
-    }
-}
-
-pub(crate) struct DeleteDataStreams {
-    pub patterns: Vec<String>,
-    pub timeouts: ChangeTimeouts,
-}
-
-impl Action for DeleteDataStreams {
-    const NAME: &'static str = "indices:admin/data_stream/delete";
-    const ACCESS: Access = Access::Write;
-    type Response = bool;
-
-    async fn run(self, context: &Context) -> Result<bool> {
-        let names = IndexExpression { patterns: self.patterns, ..IndexExpression::default() };
-        refuse_wildcards(context, &names)?;
-        self.timeouts.submit(context, RemoveDataStreams { patterns: names.patterns }).await
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::maintain::{Maintenance, maintain};
 use super::metadata::{ChangeTimeouts, refuse_wildcards};
 use crate::action::documents::NeededCopies;
-use crate::action::{Access, Action, Claim, Context, copies};
+use crate::action::{Access, Action, Claim, Context, Guard, copies};
 use crate::cluster::{ClusterState, IndexExpression, IndexState, SetClosed};
 use crate::error::Result;
 use crate::settings::Level;
@@ -32,6 +32,10 @@ impl Action for OpenOrClose {
     const NAME: &'static str = "indices:admin/open";
     const ACCESS: Access = Access::Write;
     type Response = Switched;
+
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        guard.indices(&mut self.indices)
+    }
 
     fn name(&self) -> &'static str {
         if self.closes { "indices:admin/close" } else { Self::NAME }

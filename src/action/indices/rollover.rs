@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::create::{Created, Waiting};
+use super::create::{Created, Waiting, authorize_aliases};
 use crate::action::cluster::{GetState, GetStats};
-use crate::action::{Access, Action, Claim, Context};
+use crate::action::{Access, Action, Claim, Context, Guard};
 use crate::cluster::{Blueprint, IndexExpression, MasterTask, RollOver};
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::clock::{self, Instant};
@@ -76,6 +76,12 @@ impl Action for Rollover {
     const ACCESS: Access = Access::Write;
     type Response = RolledOver;
 
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        guard.name(&self.target)?;
+        let new_name = self.new_name.as_ref().unwrap_or(&self.target);
+        guard.name(new_name).and_then(|()| authorize_aliases(guard, new_name, &self.blueprint))
+    }
+
     fn claim(&self) -> Option<Claim<'_>> {
         Claim::on_cluster()
     }
@@ -130,7 +136,7 @@ async fn measure_patiently(context: &Context, name: &str, patience: Duration) ->
 
 async fn measure(context: &Context, name: &str, master_timeout: Duration) -> Result<Measures> {
     let request = GetState { indices: IndexExpression::named(name), local: true, master_timeout };
-    let report = context.execute(GetStats(request)).await?;
+    let report = context.unrestricted().execute(GetStats(request)).await?;
     let index = report.view.indices.first().ok_or_else(|| Error::index_not_found(name))?;
     let age_millis = clock::now_millis().saturating_sub(index.created_millis).max(0) as u64;
     let mut measures = Measures { age_millis, ..Measures::default() };

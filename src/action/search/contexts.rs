@@ -13,6 +13,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::platform::clock::Instant;
 use crate::platform::{Fact, clock, observe, random};
 use crate::search::{Position, ShardSearch, ShardView, Windows};
+use crate::security::Owner;
 use crate::settings::ClusterSettings;
 use crate::shard::ShardId;
 use crate::transport::NodeId;
@@ -42,8 +43,18 @@ impl Holder {
     }
 }
 
+/// What a client's id says of one context.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Ticket {
+    pub context: ContextId,
+    pub index: Arc<str>,
+    /// `None` keeps the last one.
+    pub keep_alive: Option<Duration>,
+}
+
 #[derive(Clone)]
 pub(super) struct SearchContext {
+    pub owner: Option<Owner>,
     pub shard: ShardId,
     pub view: Arc<ShardView>,
     pub search: Arc<ShardSearch>,
@@ -62,6 +73,10 @@ struct Entry {
 }
 
 impl Entry {
+    fn is_of(&self, owner: Option<&Owner>) -> bool {
+        owner.is_none() || self.context.owner.as_ref() == owner
+    }
+
     fn is_overdue(&self, state: &ClusterState, now: Instant) -> bool {
         let keep_alive = match &self.holder {
             Holder::Client { keep_alive, .. } => *keep_alive,
@@ -148,6 +163,22 @@ impl OpenContexts {
         entry.map(|entry| entry.context).ok_or_else(|| id.missing())
     }
 
+    /// As [`OpenContexts::renew`]. To anyone but its owner, a context does not exist.
+    pub(super) fn redeem(
+        &self,
+        kind: HeldKind,
+        ticket: &Ticket,
+        owner: Option<&Owner>,
+    ) -> Result<SearchContext> {
+        let is_valid = self.lock().held(kind).get(&ticket.context).is_some_and(|entry| {
+            entry.is_of(owner) && entry.context.view.config().index_name == ticket.index
+        });
+        if !is_valid {
+            return Err(ticket.context.missing());
+        }
+        self.renew(kind, ticket.context, ticket.keep_alive)
+    }
+
     /// A client's context, whose time starts anew.
     pub(super) fn renew(
         &self,
@@ -171,11 +202,12 @@ impl OpenContexts {
     }
 
     /// Returns how many of them were open.
-    pub(super) fn close(&self, ids: &[ContextId]) -> usize {
+    pub(super) fn close(&self, ids: &[ContextId], owner: Option<&Owner>) -> usize {
         let mut tables = self.lock();
         let Tables { searches, scrolls, points_in_time } = &mut *tables;
         let remove = |id| {
-            searches.remove(id).or_else(|| scrolls.remove(id)).or_else(|| points_in_time.remove(id))
+            let mut tables = [&mut *searches, &mut *scrolls, &mut *points_in_time].into_iter();
+            tables.find(|table| table.get(id).is_some_and(|entry| entry.is_of(owner)))?.remove(id)
         };
         let closed: Vec<Entry> = ids.iter().filter_map(remove).collect();
         // Dropping a view may unmap files, which is no work to do under the lock.
@@ -183,9 +215,9 @@ impl OpenContexts {
         closed.len()
     }
 
-    pub(super) fn close_all(&self, kind: HeldKind) -> usize {
-        let closed = std::mem::take(self.lock().held(kind));
-        closed.len()
+    pub(super) fn close_all(&self, kind: HeldKind, owner: Option<&Owner>) -> usize {
+        let ids = Vec::from_iter(self.lock().held(kind).keys().copied());
+        self.close(&ids, owner)
     }
 
     /// For each shard that has any: all of its contexts, and those of scrolls.
@@ -231,7 +263,7 @@ impl ContextId {
 pub(super) async fn expire(context: Context) {
     loop {
         clock::sleep(EXPIRY_INTERVAL).await;
-        context.open_searches.close(&context.open_searches.overdue(&context.cluster));
+        context.open_searches.close(&context.open_searches.overdue(&context.cluster), None);
         context.request_cache.sweep(|shard| context.cluster.local_shard(shard).is_ok());
         observe(|| Fact::OpenSearchContexts(context.open_searches.count()));
     }
@@ -256,6 +288,7 @@ mod tests {
             mapping: Arc::default(),
         };
         SearchContext {
+            owner: None,
             shard: ShardId { index: "uuid".into(), number: 0 },
             view: Arc::new(ShardView::new(&Snapshot::default(), Arc::new(config), 0)),
             search: Arc::new(ShardSearch::new(Request::parse(Default::default()).unwrap(), 0)),
@@ -292,7 +325,7 @@ mod tests {
         assert_eq!(open(&contexts, SCROLL).unwrap_err().status(), 429);
         let search = open(&contexts, coordinator()).unwrap();
 
-        assert_eq!(contexts.close_all(HeldKind::Scroll), limit);
+        assert_eq!(contexts.close_all(HeldKind::Scroll, None), limit);
         assert!(open(&contexts, SCROLL).is_ok());
         assert!(contexts.take(search).is_ok());
         assert!(contexts.take(search).is_err());
@@ -310,7 +343,7 @@ mod tests {
         contexts.renew(HeldKind::Scroll, id, None).unwrap();
         assert!(!expires_within(9 * MINUTE) && expires_within(11 * MINUTE));
 
-        assert_eq!(contexts.close(&[id, id]), 1);
+        assert_eq!(contexts.close(&[id, id], None), 1);
         assert_eq!(
             contexts.renew(HeldKind::Scroll, id, None).err().map(|error| error.status()),
             Some(404)

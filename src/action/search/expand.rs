@@ -45,9 +45,7 @@ impl Phases<'_> {
             ShardSearch { allows_partial_results: false, ..ShardSearch::new(request, outer.now) };
         let targets = self.targets.resolve(self.context).await?;
         prepare::settle(self.context, &mut search, self.targets, &targets).await?;
-        self.query(targets, search, &Holder::coordinator(self.context))
-            .await?
-            .complete(self.context)
-            .await
+        let holder = Holder::coordinator(self.context);
+        self.query_everywhere(targets, search, &holder).await?.0.complete(self.context).await
     }
 }

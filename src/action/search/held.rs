@@ -13,8 +13,9 @@ use serde::{Deserialize, Serialize};
 use super::contexts::ContextId;
 use super::shard_requests::CloseContexts;
 use super::{concurrently, leases};
-use crate::action::{Access, Action, Context};
+use crate::action::{Access, Action, Context, Guard};
 use crate::error::{Error, Result};
+use crate::security::pseudo_actions::OVERSEE;
 use crate::transport::NodeId;
 
 const ID_FORMAT: u8 = 1;
@@ -56,6 +57,12 @@ impl HeldId {
             _ => Err(Error::illegal_argument(format!("Cannot parse {} id", kind.name()))),
         }
     }
+
+    /// Whose it is, and whether it names its indices truly, is for the shards to say.
+    pub(super) fn authorize(&self, guard: &Guard) -> Result<()> {
+        guard.some_index()?;
+        self.shards.iter().try_for_each(|shard| guard.index_by_any_name(&shard.index))
+    }
 }
 
 impl fmt::Display for HeldId {
@@ -77,9 +84,17 @@ pub(super) fn check_keep_alive(context: &Context, keep_alive: Option<Duration>) 
 }
 
 pub(crate) struct Clear {
-    pub kind: HeldKind,
+    kind: HeldKind,
     /// `None` for all of that kind.
-    pub ids: Option<Vec<HeldId>>,
+    ids: Option<Vec<HeldId>>,
+    /// Those of other users.
+    includes_others: bool,
+}
+
+impl Clear {
+    pub fn new(kind: HeldKind, ids: Option<Vec<HeldId>>) -> Clear {
+        Clear { kind, ids, includes_others: true }
+    }
 }
 
 pub(crate) struct Cleared {
@@ -92,6 +107,11 @@ impl Action for Clear {
     const ACCESS: Access = Access::Read;
     type Response = Cleared;
 
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        self.includes_others = self.ids.is_none() && guard.about(OVERSEE).cluster().is_ok();
+        if self.includes_others { Ok(()) } else { guard.some_index() }
+    }
+
     fn name(&self) -> &'static str {
         match self.kind {
             HeldKind::Scroll => Self::NAME,
@@ -100,15 +120,18 @@ impl Action for Clear {
     }
 
     async fn run(self, context: &Context) -> Result<Cleared> {
+        let owner = context.owner().filter(|_| !self.includes_others).cloned();
         let answers = match self.ids {
             None => {
                 let state = context.cluster.state();
-                let close = |node| context.cluster.call(node, CloseContexts::All(self.kind));
+                let close =
+                    |node| context.cluster.call(node, CloseContexts::All(self.kind, owner.clone()));
                 concurrently(state.nodes.keys().map(close).collect()).await
             }
             Some(ids) => {
                 let shards = ids.into_iter().flat_map(|id| id.shards);
-                leases::close(context, shards.map(|it| (it.node, it.context)).collect()).await
+                leases::close(context, shards.map(|it| (it.node, it.context)).collect(), owner)
+                    .await
             }
         };
         Ok(Cleared {

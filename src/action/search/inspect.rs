@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::targets::Target;
 use super::worker::{Origin, Work};
 use super::{ShardFailure, Targets, concurrently, prepare};
-use crate::action::{Access, Action, Claim, Context, Preference};
+use crate::action::{Access, Action, Claim, Context, Guard, Preference};
 use crate::cluster::{IndexExpression, IndexState};
 use crate::error::{Error, Result};
 use crate::platform::clock;
@@ -48,7 +48,7 @@ impl Request for InspectShard {
 
 pub(super) async fn inspect_shard(context: Context, request: InspectShard) -> Result<Finding> {
     let InspectShard { origin, search, question, time_left } = request;
-    let view = origin.open(&context).await?.view;
+    let view = origin.open(&context, &search).await?.view;
     let answer = move |job: &Job| match question {
         Question::MayMatch => job.may_match().map(Finding::MayMatch),
         Question::Statistics => job.statistics().map(Finding::Statistics),
@@ -120,6 +120,10 @@ impl Action for Explain {
     /// With the index's name. `None` if there is no such document.
     type Response = (Arc<str>, Option<Verdict>);
 
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        self.targets.authorize(guard)
+    }
+
     fn claim(&self) -> Option<Claim<'_>> {
         self.targets.claim()
     }
@@ -164,6 +168,10 @@ impl Action for Validate {
     const NAME: &'static str = "indices:admin/validate/query";
     const ACCESS: Access = Access::Read;
     type Response = Vec<Validation>;
+
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        self.targets.authorize(guard)
+    }
 
     fn claim(&self) -> Option<Claim<'_>> {
         self.targets.claim()

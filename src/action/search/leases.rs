@@ -12,6 +12,7 @@ use super::shard_requests::CloseContexts;
 use crate::action::Context;
 use crate::error::Result;
 use crate::platform::clock::timeout;
+use crate::security::Owner;
 use crate::transport::NodeId;
 
 /// Abandoned contexts are closed together, at this interval or when there are this many.
@@ -70,7 +71,7 @@ pub(super) async fn close_abandoned(context: Context) {
         let _ = timeout(CLOSE_INTERVAL, piling_up.notified()).await;
         let abandoned = std::mem::take(&mut *contexts.lock().expect("no holder panics"));
         // What can't be closed now expires on its node.
-        let _ = timeout(CLOSE_INTERVAL, close(&context, abandoned)).await;
+        let _ = timeout(CLOSE_INTERVAL, close(&context, abandoned, None)).await;
     }
 }
 
@@ -78,12 +79,15 @@ pub(super) async fn close_abandoned(context: Context) {
 pub(super) async fn close(
     context: &Context,
     contexts: Vec<(NodeId, ContextId)>,
+    owner: Option<Owner>,
 ) -> Vec<Result<usize>> {
     let mut by_node: BTreeMap<NodeId, Vec<ContextId>> = BTreeMap::new();
     for (node, id) in contexts {
         by_node.entry(node).or_default().push(id);
     }
-    let send =
-        |(node, ids)| async move { context.cluster.call(&node, CloseContexts::These(ids)).await };
+    let send = |(node, ids)| {
+        let request = CloseContexts::These(ids, owner.clone());
+        async move { context.cluster.call(&node, request).await }
+    };
     join_all(by_node.into_iter().map(send)).await
 }

@@ -12,6 +12,7 @@
 //! context before it asks for it, so even one whose reply is lost has a lease. A search's context
 //! is also closed when its coordinator leaves the cluster, and any context when it expires.
 
+mod across;
 mod cache;
 mod contexts;
 mod expand;
@@ -22,8 +23,10 @@ mod multi;
 mod page;
 mod point_in_time;
 mod prepare;
+mod remote;
 mod scroll;
 mod shard_requests;
+mod summaries;
 mod targets;
 mod worker;
 
@@ -31,7 +34,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
+use serde::{Deserialize, Serialize};
 
+pub(crate) use self::across::{ClusterReport, Contribution};
 pub(crate) use self::cache::{CacheStats, RequestCache};
 pub(super) use self::contexts::OpenContexts;
 use self::contexts::{ContextId, Holder};
@@ -42,11 +47,13 @@ use self::leases::Lease;
 pub(crate) use self::multi::MultiSearch;
 use self::page::{Answer, Page};
 pub(crate) use self::point_in_time::OpenPointInTime;
+use self::remote::Remote;
+pub(crate) use self::remote::{CONNECT_TIMEOUT, GetRemotes};
 pub(crate) use self::scroll::Scroll;
 use self::shard_requests::QueryShard;
 use self::targets::Target;
 pub(crate) use self::targets::{ListShards, Targets};
-use super::{Access, Action, Claim, Context};
+use super::{Access, Action, Claim, Context, Guard};
 use crate::error::{Error, Result};
 use crate::platform::clock::Instant;
 use crate::platform::{Moment, reach};
@@ -69,7 +76,7 @@ pub(crate) struct Search {
 }
 
 /// How the coordinator goes about a search. `None` is the default.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Tuning {
     /// Scores by the statistics of all shards together.
     pub shares_statistics: bool,
@@ -96,9 +103,18 @@ pub(crate) struct SearchResponse {
     pub suggestions: Option<Suggestions>,
     /// The scroll or point in time to come back to.
     pub held: Option<HeldId>,
+    /// `None` if it names no other cluster.
+    pub clusters: Option<Box<Clusters>>,
 }
 
-#[derive(Default)]
+pub(crate) struct Clusters {
+    /// `None` if it names only others.
+    pub local_patterns: Option<Vec<String>>,
+    pub has_local_timeout: bool,
+    pub remote: Vec<ClusterReport>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct ShardCounts {
     pub total: usize,
     /// They count as successful.
@@ -114,6 +130,7 @@ pub(crate) struct SearchFailure {
     pub failures: Vec<ShardFailure>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct ShardFailure {
     pub index: Arc<str>,
     pub shard: u32,
@@ -125,6 +142,8 @@ pub(crate) struct ShardFailure {
 pub(super) fn register_handlers(context: &Context) {
     shard_requests::register(context);
     context.serve(inspect::inspect_shard);
+    context.transport.register(context, remote::answer_knock);
+    context.transport.register(context, across::run_errand);
     context.background.spawn(contexts::expire(context.clone()));
     context.background.spawn(leases::close_abandoned(context.clone()));
 }
@@ -134,13 +153,18 @@ impl Action for Search {
     const ACCESS: Access = Access::Read;
     type Response = SearchOutcome;
 
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        self.targets.authorize(guard)
+    }
+
     fn description(&self) -> String {
         let mut source = [0; MAX_DESCRIBED_BYTES];
         let mut unwritten = &mut source[..];
         // It fails where the room ends.
         let _ = serde_json::to_writer(&mut unwritten, &self.search.request);
         let written = MAX_DESCRIBED_BYTES - unwritten.len();
-        let indices = self.targets.indices.patterns.join(",");
+        let indices =
+            [&self.targets.indices.patterns[..], &self.targets.remote_parts].concat().join(",");
         format!("indices[{indices}], source[{}]", String::from_utf8_lossy(&source[..written]))
     }
 
@@ -149,26 +173,46 @@ impl Action for Search {
     }
 
     async fn run(mut self, context: &Context) -> Result<SearchOutcome> {
-        let started = Instant::now();
+        let mut phases = Phases::new(context, &self.targets, self.tuning);
         held::check_keep_alive(context, self.keep_alive)?;
+        if self.targets.names_remote() {
+            if self.keep_alive.is_some() || self.targets.point_in_time.is_some() {
+                return Err(Error::unsupported("a scroll or a point in time across clusters"));
+            }
+            phases.remotes =
+                remote::group(&self.targets.remote_parts, &context.cluster.state().settings)?;
+        }
         let targets = self.targets.resolve(context).await?;
         prepare::settle(context, &mut self.search, &self.targets, &targets).await?;
         let holder = match self.keep_alive {
             Some(keep_alive) => Holder::Client { kind: HeldKind::Scroll, keep_alive },
             None => Holder::coordinator(context),
         };
-        let phases = Phases { context, targets: &self.targets, tuning: self.tuning, started };
-        let mut page = phases.query(targets, self.search, &holder).await?;
+        let (mut page, reports) = phases.query_everywhere(targets, self.search, &holder).await?;
         reach(Moment::BetweenQueryAndFetch);
 
         let mut response = match page.complete(context).await? {
             Ok(response) => response,
             failure => return Ok(failure),
         };
+        // Groups are filled from exactly the clusters that they were found in.
+        let mut outcomes = reports.iter();
+        phases.remotes.retain(|_| outcomes.next().is_some_and(|report| report.outcome.is_ok()));
+        phases.remotes.iter_mut().for_each(|remote| remote.settings.skip_unavailable = false);
         if let Some(failure) = phases.expand(&page.search, &mut response).await? {
             return Ok(Err(failure));
         }
-        response.took = started.elapsed();
+        response.took = phases.started.elapsed();
+        response.clusters = self.targets.names_remote().then(|| {
+            let local =
+                Some(&self.targets.indices.patterns).filter(|_| !self.targets.is_only_remote);
+            let has_local_timeout = page.has_local_timeout();
+            Box::new(Clusters {
+                local_patterns: local.cloned(),
+                has_local_timeout,
+                remote: reports,
+            })
+        });
         response.held = match self.targets.point_in_time {
             Some((id, _)) => Some(id),
             None => page.search.is_scroll.then(|| page.into_held(HeldKind::Scroll)),
@@ -183,9 +227,14 @@ struct Phases<'a> {
     targets: &'a Targets,
     tuning: Tuning,
     started: Instant,
+    remotes: Vec<Remote>,
 }
 
-impl Phases<'_> {
+impl<'a> Phases<'a> {
+    fn new(context: &'a Context, targets: &'a Targets, tuning: Tuning) -> Phases<'a> {
+        Phases { context, targets, tuning, started: Instant::now(), remotes: Vec::new() }
+    }
+
     async fn query(
         &self,
         mut targets: Vec<Target>,
@@ -194,7 +243,7 @@ impl Phases<'_> {
     ) -> Result<Page> {
         let mut page = Page::new(&search, &targets, self.tuning.batch_size);
         page.shards.skipped = self.skip_shards(&mut targets, &search).await;
-        if self.tuning.shares_statistics && targets.len() > 1 {
+        if self.tuning.shares_statistics && targets.len() > 1 && search.statistics.is_none() {
             let failures = self.share_statistics(&mut targets, &mut search).await;
             failures.into_iter().for_each(|failure| page.add(Err(failure)));
         }
@@ -236,17 +285,13 @@ impl Phases<'_> {
             if !reply.has_context {
                 lease.disown();
             }
-            let (index, shard) = (target.index.name.clone(), target.number);
+            let (index, shard) = (search.shown_name(&target.index.name), target.number);
             let lease = reply.has_context.then_some(lease);
-            Ok(Answer {
-                index,
-                shard,
-                findings: reply.findings,
-                newer_mapping: reply.newer_mapping,
-                lease,
-            })
+            let answer = Answer::of_shard(index, shard, reply.findings, lease);
+            Ok(Answer { newer_mapping: reply.newer_mapping, ..answer })
         };
-        target.ask(context, &self.targets.preference, ask).await
+        let answer = target.ask(context, &self.targets.preference, ask).await;
+        answer.map_err(|it| ShardFailure { index: search.shown_name(&it.index), ..it })
     }
 
     fn time_left(&self, search: &ShardSearch) -> Option<Duration> {

@@ -3,7 +3,7 @@
 use futures::{StreamExt, stream};
 
 use super::{Search, SearchOutcome};
-use crate::action::{Access, Action, Context};
+use crate::action::{Access, Action, Context, Guard};
 use crate::error::Result;
 use crate::search::Budget;
 
@@ -19,6 +19,12 @@ impl Action for MultiSearch {
     const NAME: &'static str = "indices:data/read/msearch";
     const ACCESS: Access = Access::Read;
     type Response = Vec<Result<SearchOutcome>>;
+
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        // Each search is authorised by itself, and one for other clusters takes nothing here.
+        let has_remote = self.searches.iter().any(|search| search.targets.names_remote());
+        if has_remote { Ok(()) } else { guard.some_index() }
+    }
 
     fn description(&self) -> String {
         format!("requests[{}]", self.searches.len())

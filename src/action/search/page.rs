@@ -6,24 +6,24 @@
 use std::mem::take;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::held::{HeldId, HeldKind, HeldShard};
 use super::leases::Lease;
 use super::shard_requests::FetchShard;
-use super::targets::Target;
+use super::summaries::Summaries;
+use super::targets::{Target, mappings_of};
 use super::{
     SearchFailure, SearchOutcome, SearchResponse, ShardCounts, ShardFailure, concurrently,
 };
 use crate::action::Context;
 use crate::error::{Error, Result};
-use crate::mapping::{Mapping, Now};
-use crate::search::aggregation::{Partials, Reports};
+use crate::mapping::Mapping;
+use crate::search::aggregation::Partials;
 use crate::search::suggest::Suggestions;
-use crate::search::{Budget, FetchedDocument, Findings, Hit, Hits, Ranked, ShardSearch, Total};
+use crate::search::{FetchedDocument, Findings, Hit, Hits, Ranked, ShardSearch, Total};
 
 const DEFAULT_BATCH_SIZE: usize = 32;
-/// Up to here, aggregations are sooner finished than handed to a worker.
-const QUICK_PARTIAL_BYTES: usize = 128 << 10;
-const QUICK_BUCKETS: usize = 1000;
 
 /// What one shard found in the query phase.
 pub(super) struct Answer {
@@ -33,6 +33,19 @@ pub(super) struct Answer {
     pub newer_mapping: Option<Arc<Mapping>>,
     /// Every shard with hits has one, and every shard of a scroll.
     pub lease: Option<Lease>,
+    /// If it stands for a whole other cluster, that has fetched them already.
+    pub remote_hits: Option<Vec<Hit>>,
+}
+
+/// What one cluster has found for another's search.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Share {
+    /// Its documents are places in `hits`.
+    pub findings: Findings,
+    hits: Vec<Hit>,
+    /// If aggregations need them.
+    mappings: Vec<Arc<Mapping>>,
+    pub shards: ShardCounts,
 }
 
 pub(super) struct Page {
@@ -47,32 +60,10 @@ pub(super) struct Page {
     summaries: Option<Summaries>,
 }
 
-/// The aggregations and suggestions of the answers so far.
-struct Summaries {
-    search: Arc<ShardSearch>,
-    mappings: Vec<Arc<Mapping>>,
-    budget: Budget,
-    aggregations: Partials,
-    suggestions: Suggestions,
-}
-
 impl Page {
     pub fn new(search: &ShardSearch, targets: &[Target], batch_size: Option<usize>) -> Page {
         let search = Arc::new(search.clone());
-        let request = &search.request;
-        let has_summaries = !request.aggregations.is_empty() || !request.suggesters.is_empty();
-        let summaries = has_summaries.then(|| {
-            let mut indices: Vec<_> = targets.iter().map(|target| &target.index).collect();
-            indices.sort_by_key(|index| &index.name);
-            indices.dedup_by_key(|index| index.name.clone());
-            Summaries {
-                search: search.clone(),
-                mappings: indices.iter().map(|index| index.mapping.clone()).collect(),
-                budget: Budget::new(search.limits.memory_bytes),
-                aggregations: Partials::default(),
-                suggestions: Suggestions::default(),
-            }
-        });
+        let summaries = Summaries::new(&search, || mappings_of(targets));
         let batch_size = batch_size.unwrap_or(DEFAULT_BATCH_SIZE);
         Page { summaries, batch_size, ..Page::of_scroll(search, targets.len()) }
     }
@@ -99,6 +90,40 @@ impl Page {
             }
             Err(failure) => self.shards.failures.push(failure),
         }
+    }
+
+    /// After the last of this cluster's answers.
+    pub fn add_share(&mut self, Share { findings, hits, mappings, shards }: Share) {
+        self.shards.total += shards.total;
+        self.shards.skipped += shards.skipped;
+        self.shards.failures.extend(shards.failures);
+        self.summaries.iter_mut().for_each(|it| it.mappings.extend_from_slice(&mappings));
+        let answer = Answer::of_shard("".into(), 0, findings, None);
+        self.answers.push(Answer { remote_hits: Some(hits), ..answer });
+    }
+
+    /// In place of [`Page::complete`]. What failures and time-outs mean is the coordinator's to say.
+    pub async fn into_share(self, context: &Context) -> Result<Share> {
+        let mut page = self.reduce_batch(context).await?;
+        let (places, mut findings, mut hits) = (page.places(0), page.totals(), Vec::new());
+        for (&(answer, row), hit) in places.iter().zip(page.fetch(context, &places).await) {
+            if let Some(hit) = hit {
+                findings.ranked.push_row(&page.answers[answer].findings.ranked, row);
+                hits.push(hit);
+            }
+        }
+        findings.ranked.renumber();
+        let mut mappings = Vec::new();
+        if let Some(summaries) = page.summaries {
+            (findings.aggregations, findings.suggestions) =
+                (summaries.aggregations, summaries.suggestions);
+            mappings = summaries.mappings;
+        }
+        Ok(Share { findings, hits, mappings, shards: page.shards })
+    }
+
+    pub fn has_local_timeout(&self) -> bool {
+        self.answers.iter().any(|answer| answer.remote_hits.is_none() && answer.findings.timed_out)
     }
 
     pub fn is_batch_full(&self) -> bool {
@@ -131,7 +156,7 @@ impl Page {
             return Ok(Err(failure));
         }
         let search = self.search.clone();
-        let timed_out = self.answers.iter().any(|answer| answer.findings.timed_out);
+        let Findings { total, max_score, timed_out, terminated_early, .. } = self.totals();
         // A scroll would never come back for what was passed over.
         if timed_out && (search.is_scroll || !search.allows_partial_results) {
             return Err(Error::search_timeout());
@@ -142,20 +167,17 @@ impl Page {
             Some(summaries) => context.pools.search.run(move || summaries.finish(batch)).await?,
             None => (None, None),
         };
-        let mut hits = self.fetch(context, &self.places(search.request.from)).await;
+        let hits = self.fetch(context, &self.places(search.request.from)).await;
+        let mut hits = Vec::from_iter(hits.into_iter().flatten());
         if let Some(failure) = self.give_up("fetch") {
             return Ok(Err(failure));
         }
         search.request.sort.apply_formats(hits.iter_mut().map(|hit| &mut hit.sort))?;
 
-        let found = || self.answers.iter().map(|answer| &answer.findings);
-        let total: u64 = found().map(|found| found.total).sum();
         let total = search.count_up_to.map(|limit| match total > limit || timed_out {
             true => Total::AtLeast(total.min(limit)),
             false => Total::Exactly(total),
         });
-        let max_score = found().filter_map(|found| found.max_score).reduce(f32::max);
-        let terminated_early = found().any(|found| found.terminated_early);
         Ok(Ok(SearchResponse {
             timed_out,
             terminated_early: search.request.terminate_after.map(|_| terminated_early),
@@ -187,6 +209,18 @@ impl Page {
         HeldId { kind, shards: self.answers.into_iter().filter_map(held).collect() }
     }
 
+    /// The counts and flags of all answers together.
+    fn totals(&self) -> Findings {
+        let found = || self.answers.iter().map(|answer| &answer.findings);
+        Findings {
+            total: found().map(|found| found.total).sum(),
+            max_score: found().filter_map(|found| found.max_score).reduce(f32::max),
+            timed_out: found().any(|found| found.timed_out),
+            terminated_early: found().any(|found| found.terminated_early),
+            ..Findings::default()
+        }
+    }
+
     fn take_batch(&mut self) -> Vec<(Partials, Suggestions)> {
         let first = std::mem::replace(&mut self.reduced, self.answers.len());
         self.batches += 1;
@@ -201,8 +235,8 @@ impl Page {
         Ranked::page(&lists, &self.search.request.sort, first..self.search.request.depth())
     }
 
-    /// A shard that fails leaves its hits out.
-    async fn fetch(&mut self, context: &Context, places: &[(usize, usize)]) -> Vec<Hit> {
+    /// The hits of a shard that fails are `None`.
+    async fn fetch(&mut self, context: &Context, places: &[(usize, usize)]) -> Vec<Option<Hit>> {
         let (search, mut rows) = (&*self.search, vec![Vec::new(); self.answers.len()]);
         places.iter().for_each(|&(answer, row)| rows[answer].push(row));
         let answers = self.answers.iter_mut().zip(&rows);
@@ -214,7 +248,11 @@ impl Page {
             fetched.push(documents.unwrap_or_default().into_iter());
         }
         let hit = |&(answer, row): &(usize, usize)| {
-            let Answer { index, findings: Findings { ranked, .. }, .. } = &self.answers[answer];
+            let Answer { index, findings: Findings { ranked, .. }, remote_hits, .. } =
+                &self.answers[answer];
+            if let Some(hits) = remote_hits {
+                return hits.get(ranked.doc(row) as usize).cloned();
+            }
             Some(Hit {
                 document: fetched[answer].next()?,
                 index: index.clone(),
@@ -225,57 +263,20 @@ impl Page {
                 },
             })
         };
-        places.iter().filter_map(hit).collect()
-    }
-}
-
-impl Summaries {
-    fn merge(&mut self, batch: Vec<(Partials, Suggestions)>) -> Result<()> {
-        let request = &self.search.request;
-        for (aggregations, suggestions) in batch {
-            request.aggregations.merge(&mut self.aggregations, aggregations, &self.budget)?;
-            request.suggesters.merge(&mut self.suggestions, suggestions);
-        }
-        Ok(())
-    }
-
-    /// It works on copies, since only a try shows how many empty buckets have to be added.
-    fn finish_if_quick(&self, batch: &[(Partials, Suggestions)]) -> Option<Reports> {
-        let ShardSearch { request, limits, .. } = &*self.search;
-        let partials = || batch.iter().map(|(partials, _)| partials);
-        let bytes: usize = partials().chain([&self.aggregations]).map(Partials::bytes).sum();
-        let is_plain = request.suggesters.is_empty() && !request.aggregations.has_pipelines();
-        if !is_plain || bytes > QUICK_PARTIAL_BYTES {
-            return None;
-        }
-        let (mut merged, budget) = (self.aggregations.clone(), Budget::new(limits.memory_bytes));
-        for more in partials() {
-            request.aggregations.merge(&mut merged, more.clone(), &budget).ok()?;
-        }
-        self.report(merged, limits.max_buckets.min(QUICK_BUCKETS), &budget).ok()
-    }
-
-    fn report(&self, partials: Partials, max_buckets: usize, budget: &Budget) -> Result<Reports> {
-        let mappings: Vec<&Mapping> = self.mappings.iter().map(Arc::as_ref).collect();
-        let (aggregations, now) = (&self.search.request.aggregations, Now::new(self.search.now));
-        aggregations.finish(partials, &mappings, &now, max_buckets, budget)
-    }
-
-    fn finish(
-        mut self,
-        batch: Vec<(Partials, Suggestions)>,
-    ) -> Result<(Option<Reports>, Option<Suggestions>)> {
-        self.merge(batch)?;
-        let (partials, ShardSearch { request, limits, .. }) =
-            (take(&mut self.aggregations), &*self.search);
-        let reports = (!request.aggregations.is_empty())
-            .then(|| self.report(partials, limits.max_buckets, &self.budget));
-        request.suggesters.finish(&mut self.suggestions);
-        Ok((reports.transpose()?, (!request.suggesters.is_empty()).then_some(self.suggestions)))
+        places.iter().map(hit).collect()
     }
 }
 
 impl Answer {
+    pub fn of_shard(
+        index: Arc<str>,
+        shard: u32,
+        findings: Findings,
+        lease: Option<Lease>,
+    ) -> Answer {
+        Answer { index, shard, findings, newer_mapping: None, lease, remote_hits: None }
+    }
+
     async fn fetch(
         &mut self,
         context: &Context,

@@ -7,9 +7,8 @@ use serde_json::Map;
 use super::contexts::Holder;
 use super::held::{self, HeldId, HeldKind};
 use super::{Phases, SearchFailure, Targets, Tuning, prepare};
-use crate::action::{Access, Action, Claim, Context};
-use crate::error::Result;
-use crate::platform::clock::Instant;
+use crate::action::{Access, Action, Claim, Context, Guard};
+use crate::error::{Error, Result};
 use crate::search::{Request, ShardSearch};
 
 pub(crate) struct OpenPointInTime {
@@ -22,6 +21,10 @@ impl Action for OpenPointInTime {
     const ACCESS: Access = Access::Read;
     /// With the number of its shards.
     type Response = Result<(HeldId, usize), SearchFailure>;
+
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        self.targets.authorize(guard)
+    }
 
     fn claim(&self) -> Option<Claim<'_>> {
         self.targets.claim()
@@ -40,13 +43,11 @@ impl Action for OpenPointInTime {
         };
         let targets = request.resolve(context).await?;
         prepare::settle(context, &mut search, &request, &targets).await?;
+        if !search.looked_up.is_empty() {
+            return Err(Error::unsupported("a point in time on an alias with a [terms] lookup"));
+        }
         let (kind, count) = (HeldKind::PointInTime, targets.len());
-        let phases = Phases {
-            context,
-            targets: &request,
-            tuning: Tuning::default(),
-            started: Instant::now(),
-        };
+        let phases = Phases::new(context, &request, Tuning::default());
         let mut page = phases.query(targets, search, &Holder::Client { kind, keep_alive }).await?;
         Ok(page.give_up("open").map_or_else(|| Ok((page.into_held(kind), count)), Err))
     }

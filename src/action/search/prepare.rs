@@ -1,5 +1,6 @@
 //! What the coordinator does before the query phase.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
@@ -7,12 +8,13 @@ use serde_json::Value;
 
 use super::inspect::{Finding, Question};
 use super::targets::Target;
-use super::{Phases, ShardFailure, Targets};
+use super::{Phases, ShardFailure, Targets, remote};
 use crate::action::documents::{GetItem, MultiGet, Selection};
 use crate::action::{Context, Preference};
 use crate::cluster::IndexExpression;
 use crate::error::{Error, Result};
 use crate::search::{Budget, Limits, Lookup, ShardSearch, SourceFilter, Statistics};
+use crate::wildcard;
 
 const DEFAULT_PRE_FILTER_ABOVE: usize = 128;
 
@@ -26,22 +28,47 @@ pub(super) async fn settle(
     let state = context.cluster.state();
     search.request = search.request.with_scripts(|id| state.definitions.get(id))?;
     search.shows_types |= !request.types.is_empty();
-    search.limits = Limits::new(&state.settings);
     let mappings: Vec<_> = targets.iter().map(|target| &*target.index.mapping).collect();
     search.sort_types = search.request.sort.shared_types(&mappings)?;
-    for (pattern, boost) in &search.request.indices_boost {
+    settle_for_cluster(context, search, request, targets).await
+}
+
+/// The part of [`settle`] that each cluster of a search does for itself. The values of the request's
+/// own lookups come from the coordinator's cluster.
+pub(super) async fn settle_for_cluster(
+    context: &Context,
+    search: &mut ShardSearch,
+    request: &Targets,
+    targets: &[Target],
+) -> Result<()> {
+    let state = context.cluster.state();
+    search.limits = Limits::new(&state.settings);
+    for (part, boost) in &search.request.indices_boost {
+        let (clusters, pattern) =
+            remote::split(part).map_or((None, &**part), |it| (Some(it.0), it.1));
+        let is_here = match (clusters, &search.cluster) {
+            (Some(clusters), Some(name)) => wildcard::matches(clusters, name),
+            (clusters, name) => clusters.is_none() && name.is_none(),
+        };
         let indices =
-            IndexExpression { patterns: vec![pattern.clone()], ..request.indices.clone() };
-        for index in indices.resolve(&state)? {
-            search.index_boosts.entry(index.name.clone()).or_insert(*boost);
+            IndexExpression { patterns: vec![pattern.to_owned()], ..request.indices.clone() };
+        for index in if is_here { indices.resolve(&state)? } else { Vec::new() } {
+            search.index_boosts.entry(search.shown_name(&index.name)).or_insert(*boost);
         }
     }
-    let (budget, mut looked_up) = (Budget::new(search.limits.memory_bytes), Vec::new());
-    let mut lookups = search.request.lookups()?;
+    let (mut lookups, mut looked_up) = match search.cluster {
+        None => (search.request.lookups()?, Vec::new()),
+        Some(_) => (BTreeSet::new(), search.looked_up.to_vec()),
+    };
     for filter in targets.iter().filter_map(|target| target.filter.as_ref()) {
         lookups.extend(filter.lookups()?);
     }
+    let budget = Budget::new(search.limits.memory_bytes);
     for lookup in lookups {
+        // Its values would stand in for those of the alias's filter.
+        if search.cluster.is_some() && search.looked_up.iter().any(|(other, _)| *other == lookup) {
+            return Err(Error::unsupported("the same [terms] lookup in two clusters"));
+        }
         let values = look_up(context, &lookup, &budget).await?;
         looked_up.push((lookup, values));
     }

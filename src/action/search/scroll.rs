@@ -6,12 +6,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::contexts::Ticket;
 use super::held::{self, HeldId, HeldShard};
 use super::leases::Lease;
 use super::page::{Answer, Page};
 use super::shard_requests::ContinueScroll;
 use super::{SearchFailure, SearchOutcome, SearchResponse, ShardFailure, concurrently};
-use crate::action::{Access, Action, Context};
+use crate::action::{Access, Action, Context, Guard};
 use crate::error::Result;
 use crate::platform::clock::Instant;
 use crate::search::{Hits, ShardSearch, Total};
@@ -25,6 +26,10 @@ impl Action for Scroll {
     const NAME: &'static str = "indices:data/read/scroll";
     const ACCESS: Access = Access::Read;
     type Response = SearchOutcome;
+
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        self.id.authorize(guard)
+    }
 
     async fn run(self, context: &Context) -> Result<SearchOutcome> {
         let started = Instant::now();
@@ -59,13 +64,11 @@ async fn query(
     keep_alive: Option<Duration>,
 ) -> Result<(Answer, Arc<ShardSearch>), ShardFailure> {
     let HeldShard { index, shard, node, context: id } = held.clone();
-    match context.ask(&node, ContinueScroll { context: id, keep_alive }).await {
+    let ticket = Ticket { context: id, index: index.clone(), keep_alive };
+    match context.ask(&node, ContinueScroll(ticket)).await {
         Ok(reply) => {
             let lease = Some(Lease::disowned(node, id));
-            Ok((
-                Answer { index, shard, findings: reply.findings, newer_mapping: None, lease },
-                reply.search,
-            ))
+            Ok((Answer::of_shard(index, shard, reply.findings, lease), reply.search))
         }
         Err(error) => Err(ShardFailure { index, shard, node: Some(node), error }),
     }

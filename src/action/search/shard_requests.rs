@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::cache::CacheKey;
-use super::contexts::{ContextId, Holder, SearchContext};
+use super::contexts::{ContextId, Holder, SearchContext, Ticket};
 use super::held::HeldKind;
 use super::worker::{Opened, Origin, Work};
 use crate::action::Context;
@@ -19,6 +19,7 @@ use crate::platform::share_thread;
 use crate::search::{
     Budget, Course, DocNumber, FetchedDocument, Findings, Job, Position, ShardSearch, ShardView,
 };
+use crate::security::Owner;
 use crate::shard::{Activity, ShardId, Timer};
 use crate::transport::Request;
 
@@ -62,7 +63,7 @@ impl Request for QueryShard {
 async fn query(context: Context, request: QueryShard) -> Result<Queried> {
     let QueryShard { origin, search, time_left, place, shards, context: id, holder, known_fields } =
         request;
-    let Opened { shard, view, snapshot } = origin.open(&context).await?;
+    let Opened { shard, view, snapshot } = origin.open(&context, &search).await?;
     let mapping = &view.config().mapping;
     let is_news = mapping.fields().len() > known_fields && !search.request.aggregations.is_empty();
     let newer_mapping = is_news.then(|| mapping.clone());
@@ -89,6 +90,7 @@ async fn query(context: Context, request: QueryShard) -> Result<Queried> {
     }
     // After the last `await`, so that a cancelled request leaves nothing open.
     let open = SearchContext {
+        owner: context.owner().cloned(),
         shard,
         view,
         search,
@@ -141,11 +143,7 @@ async fn find(
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct ContinueScroll {
-    pub context: ContextId,
-    /// `None` keeps the last one.
-    pub keep_alive: Option<Duration>,
-}
+pub(super) struct ContinueScroll(pub Ticket);
 
 /// Any node may coordinate the next page, so the shards remind it what the search was.
 #[derive(Serialize, Deserialize)]
@@ -160,8 +158,7 @@ impl Request for ContinueScroll {
 }
 
 async fn continue_scroll(context: Context, request: ContinueScroll) -> Result<Continued> {
-    let open =
-        context.open_searches.renew(HeldKind::Scroll, request.context, request.keep_alive)?;
+    let open = context.open_searches.redeem(HeldKind::Scroll, &request.0, context.owner())?;
     let SearchContext { shard, view, search, total, max_score, resume, .. } = open;
     let _timer = time(&context, &shard, Activity::Query, &search);
     let work = Work { view, search: search.clone(), time_left: None };
@@ -201,10 +198,11 @@ async fn fetch(context: Context, request: FetchShard) -> Result<Vec<FetchedDocum
     Ok(documents)
 }
 
+/// With an owner, only those that are theirs.
 #[derive(Serialize, Deserialize)]
 pub(super) enum CloseContexts {
-    These(Vec<ContextId>),
-    All(HeldKind),
+    These(Vec<ContextId>, Option<Owner>),
+    All(HeldKind, Option<Owner>),
 }
 
 impl Request for CloseContexts {
@@ -215,8 +213,8 @@ impl Request for CloseContexts {
 
 async fn close(context: Context, request: CloseContexts) -> Result<usize> {
     Ok(match request {
-        CloseContexts::These(ids) => context.open_searches.close(&ids),
-        CloseContexts::All(kind) => context.open_searches.close_all(kind),
+        CloseContexts::These(ids, owner) => context.open_searches.close(&ids, owner.as_ref()),
+        CloseContexts::All(kind, owner) => context.open_searches.close_all(kind, owner.as_ref()),
     })
 }
 
@@ -225,12 +223,12 @@ fn time(
     context: &Context,
     shard: &ShardId,
     phase: Activity,
-    search: &ShardSearch,
+    search: &Arc<ShardSearch>,
 ) -> Option<(Timer, Option<Stopwatch>)> {
     let copy = context.cluster.local_shard(shard).ok()?;
     let subject = match phase {
-        Activity::Fetch => Subject::Fetch(search.request.clone()),
-        _ => Subject::Query(search.request.clone()),
+        Activity::Fetch => Subject::Fetch(search.clone()),
+        _ => Subject::Query(search.clone()),
     };
     let stopwatch = Stopwatch::start(context, copy.config(), shard.number, subject);
     Some((copy.meter().start_in(phase, &search.request.groups), stopwatch))

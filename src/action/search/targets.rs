@@ -4,19 +4,18 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::ShardFailure;
-use super::contexts::ContextId;
+use super::contexts::Ticket;
 use super::held::{self, HeldId};
 use super::worker::Origin;
+use super::{ShardFailure, remote};
 use crate::action::copies::{ReadFailure, ShardRead};
-use crate::action::{Access, Action, Claim, Context, Preference};
-use crate::cluster::{
-    ClusterState, IndexExpression, IndexState, Reached, ShardCopy, VacancyReason,
-};
+use crate::action::{Access, Action, Claim, Context, Guard, Preference};
+use crate::cluster::{ClusterState, IndexExpression, IndexState, Reached, ShardCopy};
 use crate::error::{Error, Result};
-use crate::mapping::{NO_TYPE, TYPE};
+use crate::mapping::{Mapping, NO_TYPE, TYPE};
 use crate::search::Request;
 use crate::settings::Level;
 use crate::transport::NodeId;
@@ -24,9 +23,13 @@ use crate::transport::NodeId;
 /// How long a search waits for the shards of a new index, or of a node that has just started.
 const OPENING_TIMEOUT: Duration = Duration::from_secs(30);
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Targets {
     pub indices: IndexExpression,
+    /// Those that name other clusters.
+    pub remote_parts: Vec<String>,
+    /// Then `indices` is empty, and yet does not mean all.
+    pub is_only_remote: bool,
     /// Only documents of these mapping types. Empty for all.
     pub types: Vec<String>,
     /// Only the shards that these values lead to. Empty for all.
@@ -36,19 +39,22 @@ pub(crate) struct Targets {
     pub point_in_time: Option<(HeldId, Option<Duration>)>,
 }
 
+#[derive(Clone)]
 pub(super) struct Target {
     pub index: Arc<IndexState>,
     pub number: u32,
     /// Among the search's shards.
     pub place: u32,
     pub filter: Option<Request>,
-    held: Option<(NodeId, ContextId, Option<Duration>)>,
+    held: Option<(NodeId, Ticket)>,
 }
 
 impl Targets {
     pub fn of(indices: IndexExpression) -> Targets {
         Targets {
             indices,
+            remote_parts: Vec::new(),
+            is_only_remote: false,
             types: Vec::new(),
             routing: Vec::new(),
             preference: Preference::default(),
@@ -56,9 +62,33 @@ impl Targets {
         }
     }
 
+    /// Lets it name other clusters, which few actions can.
+    pub fn across_clusters(mut self) -> Targets {
+        let local = &mut self.indices.patterns;
+        self.remote_parts = local.extract_if(.., |part| remote::split(part).is_some()).collect();
+        self.is_only_remote = local.is_empty() && !self.remote_parts.is_empty();
+        self
+    }
+
+    pub(super) fn names_remote(&self) -> bool {
+        !self.remote_parts.is_empty()
+    }
+
+    pub(super) fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        match &self.point_in_time {
+            Some((id, _)) => id.authorize(guard)?,
+            None if self.is_only_remote => {}
+            None => return guard.indices(&mut self.indices),
+        }
+        // `indices_boost` goes by it too.
+        guard.narrow(&mut self.indices);
+        Ok(())
+    }
+
     /// Those of a point in time are checked once they are known.
     pub fn claim(&self) -> Option<Claim<'_>> {
-        Claim::on(&self.indices, Level::Read).filter(|_| self.point_in_time.is_none())
+        Claim::on(&self.indices, Level::Read)
+            .filter(|_| self.point_in_time.is_none() && !self.is_only_remote)
     }
 
     /// Ordered by shard number and then by index name, which is how Elasticsearch breaks ties.
@@ -67,6 +97,9 @@ impl Targets {
         if let Some((id, keep_alive)) = &self.point_in_time {
             held::check_keep_alive(context, *keep_alive)?;
             return held_targets(&cluster.state(), id, *keep_alive);
+        }
+        if self.is_only_remote {
+            return Ok(Vec::new());
         }
         let settled = cluster.wait_for(OPENING_TIMEOUT, |state| match self.find(state, local) {
             Ok(targets) if targets.iter().any(Target::is_opening) => None,
@@ -123,6 +156,14 @@ impl Targets {
     }
 }
 
+/// One for each index, in the order of their names.
+pub(super) fn mappings_of(targets: &[Target]) -> Vec<Arc<Mapping>> {
+    let mut indices = Vec::from_iter(targets.iter().map(|target| &target.index));
+    indices.sort_by_key(|index| &index.name);
+    indices.dedup_by_key(|index| index.name.clone());
+    indices.iter().map(|index| index.mapping.clone()).collect()
+}
+
 fn held_targets(
     state: &ClusterState,
     id: &HeldId,
@@ -133,7 +174,8 @@ fn held_targets(
         let index = IndexExpression::named(&shard.index).resolve(state)?.pop();
         let index = index.ok_or_else(|| Error::index_not_found(&shard.index))?;
         state.check_blocks(Level::Read, &index)?;
-        let held = Some((shard.node.clone(), shard.context, keep_alive));
+        let ticket = Ticket { context: shard.context, index: shard.index.clone(), keep_alive };
+        let held = Some((shard.node.clone(), ticket));
         targets.push(Target { index, number: shard.shard, place, filter: None, held });
     }
     Ok(targets)
@@ -148,9 +190,8 @@ impl Target {
         ask: impl Fn(NodeId, Origin) -> F,
     ) -> Result<T, ShardFailure> {
         let answer = match self.held.clone() {
-            Some((node, id, keep_alive)) => {
-                let answer =
-                    ask(node.clone(), Origin::PointInTime { context: id, keep_alive }).await;
+            Some((node, ticket)) => {
+                let answer = ask(node.clone(), Origin::PointInTime(ticket)).await;
                 answer.map_err(|error| ReadFailure { node: Some(node), error })
             }
             None => {
@@ -172,7 +213,7 @@ impl Target {
     fn is_opening(&self) -> bool {
         match &self.index.shards[self.number as usize].primary {
             ShardCopy::Initializing(_, vacancy) => vacancy.failures == 0,
-            ShardCopy::Unassigned(vacancy) => vacancy.reason == VacancyReason::IndexCreated,
+            ShardCopy::Unassigned(vacancy) => vacancy.is_new(),
             ShardCopy::Started(_) => false,
         }
     }
@@ -191,7 +232,12 @@ pub(crate) struct ListedShard {
 impl Action for ListShards {
     const NAME: &'static str = "indices:admin/shards/search_shards";
     const ACCESS: Access = Access::Read;
-    type Response = (Arc<ClusterState>, Vec<ListedShard>);
+    /// With the expression as it stands for this caller.
+    type Response = (Arc<ClusterState>, IndexExpression, Vec<ListedShard>);
+
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        self.0.authorize(guard)
+    }
 
     async fn run(self, context: &Context) -> Result<Self::Response> {
         let (state, local) = (context.cluster.state(), context.cluster.local_node());
@@ -207,6 +253,6 @@ impl Action for ListShards {
                 copies: copies.collect(),
             });
         }
-        Ok((state, listed))
+        Ok((state, self.0.indices, listed))
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures::future::try_join_all;
 use serde::{Deserialize, Serialize};
 
-use super::contexts::ContextId;
+use super::contexts::Ticket;
 use super::held::HeldKind;
 use crate::action::Context;
 use crate::action::copies::CopyAddress;
@@ -15,7 +15,7 @@ use crate::engine::Snapshot;
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::clock;
 use crate::search::{Budget, Findings, Job, Request, ShardSearch, ShardView};
-use crate::shard::ShardId;
+use crate::shard::{ShardConfig, ShardId};
 
 /// How long a job that has timed out may take to hand over what it has.
 const WRAPPING_UP: Duration = Duration::from_millis(50);
@@ -27,8 +27,7 @@ const FEW_HITS: usize = 1000;
 pub(super) enum Origin {
     /// With the filter of its view.
     Copy(CopyAddress, Option<Request>),
-    /// `keep_alive` of `None` keeps the last one.
-    PointInTime { context: ContextId, keep_alive: Option<Duration> },
+    PointInTime(Ticket),
 }
 
 pub(super) struct Opened {
@@ -39,20 +38,38 @@ pub(super) struct Opened {
 }
 
 impl Origin {
-    pub async fn open(self, context: &Context) -> Result<Opened> {
+    pub async fn open(self, context: &Context, search: &ShardSearch) -> Result<Opened> {
         match self {
             Origin::Copy(address, filter) => {
                 let copy = address.find(context).await?;
                 let snapshot = copy.snapshot()?;
-                let mut view = ShardView::new(&snapshot, copy.config(), address.shard.number);
+                let config = match search.cluster {
+                    Some(_) => Arc::new(as_seen_from_afar(&copy.config(), search)),
+                    None => copy.config(),
+                };
+                let mut view = ShardView::new(&snapshot, config, address.shard.number);
                 view.filter = filter;
                 Ok(Opened { shard: address.shard, view: Arc::new(view), snapshot: Some(snapshot) })
             }
-            Origin::PointInTime { context: id, keep_alive } => {
-                let held = context.open_searches.renew(HeldKind::PointInTime, id, keep_alive)?;
+            Origin::PointInTime(ticket) => {
+                let held = context.open_searches.redeem(
+                    HeldKind::PointInTime,
+                    &ticket,
+                    context.owner(),
+                )?;
                 Ok(Opened { shard: held.shard, view: held.view, snapshot: None })
             }
         }
+    }
+}
+
+/// So `_index` has the cluster's name in it wherever it is shown or asked about.
+fn as_seen_from_afar(config: &ShardConfig, search: &ShardSearch) -> ShardConfig {
+    ShardConfig {
+        index_name: search.shown_name(&config.index_name),
+        other_names: Arc::new(config.other_names.iter().map(|it| search.shown_name(it)).collect()),
+        settings: config.settings.clone(),
+        mapping: config.mapping.clone(),
     }
 }
 

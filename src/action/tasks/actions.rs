@@ -10,10 +10,13 @@ use serde::{Deserialize, Serialize};
 use super::results::stored_result;
 use super::{Task, TaskId, TaskInfo};
 use crate::action::by_query::Rate;
-use crate::action::{Access, Action, Context, NodeFilter};
+use crate::action::documents::Bulk;
+use crate::action::{Access, Action, Context, Guard, NodeFilter};
 use crate::cluster::{ClusterState, NodeInfo};
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::clock;
+use crate::security::Owner;
+use crate::security::pseudo_actions::OVERSEE;
 use crate::transport::{NodeId, Request};
 use crate::wildcard;
 
@@ -29,11 +32,12 @@ pub(crate) struct TaskFilter {
     /// Patterns.
     pub actions: Vec<String>,
     pub parents: Vec<TaskId>,
+    pub owner: Option<Owner>,
 }
 
 impl TaskFilter {
-    fn only(id: &TaskId) -> TaskFilter {
-        TaskFilter { id: Some(id.clone()), ..TaskFilter::default() }
+    fn only(id: &TaskId, owner: Option<Owner>) -> TaskFilter {
+        TaskFilter { id: Some(id.clone()), owner, ..TaskFilter::default() }
     }
 
     fn select(&self, context: &Context) -> Vec<Arc<Task>> {
@@ -48,6 +52,7 @@ impl TaskFilter {
         self.id.as_ref().is_none_or(|id| *id == task.id)
             && (self.actions.is_empty() || self.actions.iter().any(is_action))
             && (self.parents.is_empty() || self.parents.iter().any(is_parent))
+            && (self.owner.is_none() || self.owner == task.lineage.owner)
     }
 }
 
@@ -79,7 +84,14 @@ impl Action for ListTasks {
     async fn run(self, context: &Context) -> Result<TaskList> {
         let state = context.cluster.ready_state(self.timeout).await?;
         let request = ListOnNode { filter: self.filter, waits: self.waits };
-        Ok(ask_nodes(context, &state, &self.nodes, request, self.timeout).await)
+        let mut list = ask_nodes(context, &state, &self.nodes, request, self.timeout).await;
+        if let Some(caller) = confined_to(context, OVERSEE) {
+            let tasks = list.nodes.iter_mut().flat_map(|(_, _, tasks)| tasks);
+            for other in tasks.filter(|task| task.lineage.owner.as_ref() != Some(&caller)) {
+                (other.description, other.lineage.opaque_id) = (String::new(), None);
+            }
+        }
+        Ok(list)
     }
 }
 
@@ -100,11 +112,15 @@ impl Action for GetTask {
     const ACCESS: Access = Access::Monitor;
     type Response = FoundTask;
 
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        authorize_own(guard)
+    }
+
     async fn run(self, context: &Context) -> Result<FoundTask> {
-        let GetTask { id, waits, timeout } = self;
+        let (GetTask { id, waits, timeout }, owner) = (self, confined_to(context, OVERSEE));
         let live = async {
             require_member(&*context.cluster.ready_state(timeout).await?, &id)?;
-            let request = ListOnNode { filter: TaskFilter::only(&id), waits };
+            let request = ListOnNode { filter: TaskFilter::only(&id, owner.clone()), waits };
             keep_asking(context, &id.node, request, timeout).await?.pop().ok_or_else(|| {
                 let reason = format!("task [{id}] isn't running and hasn't stored its results");
                 ErrorKind::ResourceNotFound.because(reason)
@@ -112,7 +128,7 @@ impl Action for GetTask {
         };
         let live = live.await;
         if !live.as_ref().is_ok_and(|task| !task.has_ended)
-            && let Some(result) = stored_result(context, &id).await?
+            && let Some(result) = stored_result(&context.unrestricted(), &id, owner).await?
         {
             return Ok(FoundTask::Stored(result));
         }
@@ -131,6 +147,10 @@ impl Action for Rethrottle {
     const ACCESS: Access = Access::Monitor;
     type Response = TaskList;
 
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        authorize_own(guard)
+    }
+
     async fn run(self, context: &Context) -> Result<TaskList> {
         let Rethrottle { id, rate, timeout } = self;
         let (state, node) = (context.cluster.ready_state(timeout).await?, id.node.clone());
@@ -138,7 +158,7 @@ impl Action for Rethrottle {
             let error = ErrorKind::NoSuchNode.because(format!("No such node [{node}]"));
             return Ok(TaskList { nodes: Vec::new(), failures: vec![(node, error)] });
         }
-        let request = RethrottleOnNode { id, rate };
+        let request = RethrottleOnNode { id, rate, owner: confined_to(context, Self::NAME) };
         Ok(ask_nodes(context, &state, &NodeFilter::only(&node), request, timeout).await)
     }
 }
@@ -156,8 +176,13 @@ impl Action for CancelTasks {
     const ACCESS: Access = Access::Monitor;
     type Response = TaskList;
 
+    fn authorize(&mut self, guard: &Guard) -> Result<()> {
+        authorize_own(guard)
+    }
+
     async fn run(self, context: &Context) -> Result<TaskList> {
-        let CancelTasks { mut nodes, filter, waits, timeout } = self;
+        let CancelTasks { mut nodes, mut filter, waits, timeout } = self;
+        filter.owner = confined_to(context, Self::NAME);
         let state = context.cluster.ready_state(timeout).await?;
         if let Some(id) = &filter.id {
             require_member(&state, id)?;
@@ -174,6 +199,16 @@ impl Action for CancelTasks {
         }
         Ok(cancelled)
     }
+}
+
+/// Who may write may start a reindex, and has to be able to follow and to stop it.
+fn authorize_own(guard: &Guard) -> Result<()> {
+    guard.cluster().or_else(|refusal| guard.about(Bulk::NAME).some_index().map_err(|_| refusal))
+}
+
+/// The caller, unless they may do `action` to the tasks of others too.
+fn confined_to(context: &Context, action: &str) -> Option<Owner> {
+    context.principal().filter(|caller| !caller.may_on_cluster(action)).map(|it| it.owner())
 }
 
 fn require_member(state: &ClusterState, id: &TaskId) -> Result<()> {
@@ -270,6 +305,7 @@ impl Request for CancelOnNode {
 struct RethrottleOnNode {
     id: TaskId,
     rate: Rate,
+    owner: Option<Owner>,
 }
 
 impl Request for RethrottleOnNode {
@@ -288,8 +324,8 @@ async fn list_on_node(context: Context, request: ListOnNode) -> Result<Vec<TaskI
 }
 
 async fn rethrottle_on_node(context: Context, request: RethrottleOnNode) -> Result<Vec<TaskInfo>> {
-    let RethrottleOnNode { id, rate } = request;
-    let tasks = TaskFilter::only(&id).select(&context);
+    let RethrottleOnNode { id, rate, owner } = request;
+    let tasks = TaskFilter::only(&id, owner).select(&context);
     let Some(progress) = tasks.first().and_then(|task| task.progress.as_ref()) else {
         let reason = format!("task [{id}] is missing, or is not one that can be throttled");
         return Err(ErrorKind::ResourceNotFound.because(reason));

@@ -13,6 +13,7 @@ use crate::action::by_query::{Progress, Status};
 use crate::error::{ErrorKind, Result};
 use crate::platform::clock::{self, Instant};
 use crate::platform::random;
+use crate::security::Owner;
 use crate::transport::NodeId;
 
 /// Where a task comes from.
@@ -21,6 +22,7 @@ pub(crate) struct Lineage {
     pub parent: Option<TaskId>,
     /// The `X-Opaque-Id` of the client's request.
     pub opaque_id: Option<Arc<str>>,
+    pub owner: Option<Owner>,
     pub is_cancellable: bool,
 }
 

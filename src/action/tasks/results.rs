@@ -14,13 +14,17 @@ use crate::cluster::{AddIndex, Blueprint, NewName, TASK_RESULTS};
 use crate::error::{ErrorKind, Result};
 use crate::platform::clock;
 use crate::search::SourceFilter;
+use crate::security::Owner;
 use crate::shard::{Change, Condition};
 
 const ATTEMPTS: u32 = 5;
 const TIMEOUT: Duration = Duration::from_secs(30);
 const BACKOFF: Duration = Duration::from_secs(1);
 
-pub(in crate::action) async fn store_result(context: &Context, id: &TaskId, result: Value) {
+pub(in crate::action) async fn store_result(context: &Context, id: &TaskId, mut result: Value) {
+    if let Some(owner) = context.owner() {
+        result["owner"] = json!(owner);
+    }
     let source = Bytes::from(result.to_string());
     for attempt in 1..=ATTEMPTS {
         match try_to_store(context, id, source.clone()).await {
@@ -66,7 +70,12 @@ fn blueprint() -> Blueprint {
     serde_json::from_value(json).expect("it is well formed")
 }
 
-pub(super) async fn stored_result(context: &Context, id: &TaskId) -> Result<Option<Bytes>> {
+/// With an `owner`, only if the task was theirs.
+pub(super) async fn stored_result(
+    context: &Context,
+    id: &TaskId,
+    owner: Option<Owner>,
+) -> Result<Option<Bytes>> {
     if !context.cluster.state().has_name(TASK_RESULTS) {
         // The task's node may have created the index only a moment ago.
         context.cluster.latest_state(TIMEOUT).await?;
@@ -80,8 +89,12 @@ pub(super) async fn stored_result(context: &Context, id: &TaskId) -> Result<Opti
     };
     let items = vec![GetItem { index: TASK_RESULTS.to_owned(), routing: None, selection }];
     let get = MultiGet { items, realtime: true, refresh: false, preference: Preference::default() };
+    let is_shown = |result: &Bytes| {
+        owner.is_none()
+            || serde_json::from_slice(result).is_ok_and(|it: Value| it["owner"] == json!(owner))
+    };
     match context.execute(get).await?.remove(0).1 {
         Err(error) if error.kind() == ErrorKind::IndexNotFound => Ok(None),
-        found => Ok(found?.and_then(|document| document.source)),
+        found => Ok(found?.and_then(|document| document.source).filter(is_shown)),
     }
 }

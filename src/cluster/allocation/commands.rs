@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::deciders::{Deciders, Need, Objection, Seeker, Verdict};
 use super::nodes::change_shards;
 use crate::cluster::MasterTask;
-use crate::cluster::state::{ClusterState, ShardCopy, ShardRouting, Vacancy, VacancyReason};
+use crate::cluster::{ClusterState, ShardCopy, ShardRouting, Vacancy, VacancyReason};
 use crate::error::{Error, Result};
 use crate::shard::ShardId;
 use crate::transport::NodeId;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use super::loads::Loads;
-use crate::cluster::state::{ClusterState, NodeInfo, ShardCopy, ShardRouting};
+use crate::cluster::{ClusterState, NodeInfo, ShardCopy, ShardRouting};
 use crate::settings::{
     Allocatable, ClusterSettings, Fullness, IndexSettings, NodeFilters, NodePatterns,
 };

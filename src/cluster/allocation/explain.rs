@@ -5,7 +5,7 @@
 use super::deciders::{Deciders, Need, Objection, Seeker, Verdict};
 use super::loads::Loads;
 use super::moves::{self, Weight};
-use crate::cluster::state::{ClusterState, IndexState, ShardCopy, ShardRouting, Vacancy};
+use crate::cluster::{ClusterState, IndexState, ShardCopy, ShardRouting, Vacancy};
 use crate::transport::NodeId;
 
 pub(crate) struct Explanation<'a> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::cluster::state::{ShardCopy, ShardRouting};
+use crate::cluster::{ShardCopy, ShardRouting};
 use crate::transport::NodeId;
 
 #[derive(Clone, Copy, Default)]

@@ -33,7 +33,7 @@ pub(crate) use self::explain::{Explanation, NodeVerdict, Prospect};
 use self::loads::Loads;
 pub(super) use self::nodes::{node_joined, node_left};
 pub(super) use self::timers::Retries;
-use super::state::{ClusterState, IndexState, ShardRouting};
+use super::{ClusterState, IndexState, ShardRouting};
 use crate::platform::clock::Instant;
 
 /// Makes every change that is due at the time `now`.

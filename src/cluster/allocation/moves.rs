@@ -7,7 +7,7 @@
 
 use super::deciders::{Need, Seeker, Verdict};
 use super::{IndexPlan, Round};
-use crate::cluster::state::{IndexState, Placement, ShardCopy, ShardRouting};
+use crate::cluster::{IndexState, Placement, ShardCopy, ShardRouting};
 use crate::shard::CopyId;
 use crate::transport::NodeId;
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::cluster::state::{ClusterState, ShardCopy, ShardRouting, Vacancy, VacancyReason};
+use crate::cluster::{ClusterState, ShardCopy, ShardRouting, Vacancy, VacancyReason};
 use crate::transport::NodeId;
 
 /// Ends every assignment to `node`, which has left, or is about to join as a new incarnation.

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 
 use super::deciders::{Need, Seeker, Verdict};
 use super::{IndexPlan, Round};
-use crate::cluster::state::{ShardCopy, Vacancy};
+use crate::cluster::{ShardCopy, Vacancy};
 use crate::transport::NodeId;
 
 /// One failure may be chance, and the node still has most of the copy.

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use crate::cluster::backoff;
-use crate::cluster::state::{ClusterState, Placement, ShardCopy, Vacancy, VacancyReason};
+use crate::cluster::{ClusterState, Placement, ShardCopy, Vacancy, VacancyReason};
 use crate::platform::clock::Instant;
 use crate::shard::{CopyId, ShardId};
 use crate::transport::NodeId;

@@ -8,7 +8,7 @@
 
 use std::mem;
 
-use crate::cluster::state::{Placement, ShardCopy, ShardRouting, Vacancy, VacancyReason};
+use crate::cluster::{Placement, ShardCopy, ShardRouting, Vacancy, VacancyReason};
 use crate::shard::CopyId;
 use crate::transport::NodeId;
 
@@ -67,6 +67,7 @@ impl ShardRouting {
             return;
         };
         self.in_sync.insert(copy.clone(), placement.node.clone());
+        self.backup = None;
         let started = ShardCopy::Started(Placement { replaces: None, ..placement });
         let Some(source) = placement.replaces else {
             *self.slot_of(copy) = started;
@@ -188,6 +189,7 @@ impl ShardRouting {
     /// disk, or else starts empty there.
     pub(super) fn force_primary(&mut self, node: &NodeId, from_disk: bool) {
         self.in_sync.clear();
+        self.backup = None;
         if from_disk {
             self.in_sync.insert(CopyId::generate(), node.clone());
         }

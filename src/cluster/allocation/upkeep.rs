@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::deciders::against_filters;
 use super::nodes::change_shards;
 use super::timers::Retries;
-use crate::cluster::state::{ClusterState, ShardCopy, ShardRouting};
+use crate::cluster::{ClusterState, ShardCopy, ShardRouting};
 use crate::platform::clock::Instant;
 
 pub(super) fn match_replica_counts(state: &mut ClusterState) {

@@ -1,9 +1,11 @@
 //! The task that looks after the copy of one assignment, from its opening to its closing.
 
 use std::convert::Infallible;
+use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -11,7 +13,7 @@ use super::{LocalCopy, Status};
 use crate::cluster::tasks::{CopyFailed, CopyStarted};
 use crate::cluster::{Cluster, IndexState, MasterTask, ShardRouting, backoff};
 use crate::error::{Error, Result};
-use crate::platform::{Background, Folder, clock};
+use crate::platform::{Background, FileWriter, Folder, clock};
 use crate::shard::{CopyId, Origin, Shard, ShardId, ShardSetup};
 use crate::transport::NodeId;
 
@@ -149,6 +151,28 @@ impl Keeper {
         let copies = &self.cluster.copies;
         let folder = copies.shard_folder(&self.id);
         self.folder_users.run(&copies.disk_pool, move || job(&folder)).await
+    }
+
+    /// Adds a part that has been fetched to its file, at the pace of [`Keeper::throttle`].
+    pub async fn append(
+        &self,
+        mut file: FileWriter,
+        part: Bytes,
+        own_rate: Option<u64>,
+    ) -> Result<FileWriter> {
+        let bytes = part.len() as u64;
+        let file = self.in_folder(move |_| Ok(file.write_all(&part).map(|()| file)?)).await?;
+        self.with_entry(|copy| copy.recovery.count_bytes(bytes));
+        self.throttle(bytes, own_rate).await;
+        Ok(file)
+    }
+
+    /// Waits for as long as a recovery's `bytes` may take. It may have a limit of its own.
+    pub async fn throttle(&self, bytes: u64, own_rate: Option<u64>) {
+        let rates = self.cluster.state().settings.recovery_bytes_per_sec().into_iter();
+        let started = clock::Instant::now();
+        self.cluster.copies.throttle.pass(bytes, rates.chain(own_rate).min()).await;
+        self.with_entry(|copy| copy.recovery.throttled += started.elapsed());
     }
 
     /// Lets requests reach the copy, which has every acknowledged write.

@@ -10,6 +10,7 @@ mod peers;
 mod primary;
 mod recovery;
 mod replica;
+mod restore;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, RwLock, RwLockReadGuard, RwLockWriteGuard};
@@ -20,18 +21,19 @@ use tokio_util::sync::CancellationToken;
 use self::keeper::Keeper;
 pub(super) use self::peers::register_handlers;
 pub(crate) use self::recovery::Recovery;
-use self::recovery::Throttle;
 use super::applier::REMOVAL_RETRY_PAUSE;
 use super::tasks::CopyFailed;
 use super::{Cluster, ClusterState, IndexState, Placement, ShardCopy, ShardRouting};
 use crate::engine::SeqNo;
 use crate::error::{Error, ErrorKind, Result};
-use crate::platform::{Background, CopyFact, Folder, Pool, Pools, clock};
+use crate::platform::{Background, CopyFact, Folder, Pool, Pools, Throttle, clock};
 use crate::shard::{CopyId, Resources, Shard, ShardConfig, ShardId};
 use crate::transport::NodeId;
 
 /// Each replays a translog, which takes memory and a core.
 const MAX_REPLAYS: usize = 4;
+/// Each holds a part of a file in memory.
+const MAX_RESTORES: usize = 4;
 
 pub(super) struct LocalCopies {
     /// Holds `<index uuid>/<shard number>`.
@@ -39,6 +41,7 @@ pub(super) struct LocalCopies {
     disk_pool: Pool,
     resources: Resources,
     replays: Semaphore,
+    restores: Semaphore,
     throttle: Throttle,
     table: RwLock<Table>,
     /// Signals that a copy has failed, or that a shard's folder is free again.
@@ -81,7 +84,8 @@ impl LocalCopies {
             disk_pool: pools.disk.clone(),
             resources: Resources::new(pools),
             replays: Semaphore::new(MAX_REPLAYS),
-            throttle: Throttle::new(),
+            restores: Semaphore::new(MAX_RESTORES),
+            throttle: Throttle::default(),
             table: RwLock::default(),
             events: watch::Sender::default(),
             stopping: CancellationToken::new(),

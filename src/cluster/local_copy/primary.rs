@@ -25,6 +25,10 @@ impl Keeper {
                 reach(Moment::Resync);
                 promoted
             }
+            None if let Some(backup) = self.with_routing(|shard| shard.backup.clone()) => {
+                self.restore(&backup).await?;
+                self.open(Origin::Disk).await?
+            }
             None => {
                 // Only a shard that has never started can be sure to hold nothing.
                 let origin = if self.with_routing(|shard| shard.in_sync.is_empty()) {

@@ -1,13 +1,12 @@
-//! The progress of a copy's recovery, and the limit on how fast a node's recoveries take in data.
+//! The progress of a copy's recovery.
 
-use std::sync::Mutex;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::engine::{Manifest, Replay, segment_file_name};
 use crate::platform::clock;
-use crate::platform::clock::Instant;
+use crate::repository::Backup;
 use crate::shard::Origin;
 use crate::transport::NodeId;
 
@@ -40,6 +39,15 @@ enum Source {
     Nothing,
     Store,
     Peer(NodeId),
+    Snapshot(SnapshotSource),
+}
+
+/// Its JSON is that of the REST API.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct SnapshotSource {
+    repository: String,
+    snapshot: String,
+    index: String,
 }
 
 impl Recovery {
@@ -53,6 +61,19 @@ impl Recovery {
 
     pub(super) fn start_from_peer(&mut self, primary: &NodeId) {
         self.start_from(Source::Peer(primary.clone()));
+    }
+
+    pub(super) fn start_from_backup(&mut self, backup: &Backup) {
+        let Backup { repository, snapshot, index, shard } = backup.clone();
+        self.start_from(Source::Snapshot(SnapshotSource {
+            repository,
+            snapshot,
+            index: index.to_string(),
+        }));
+        let names = shard.segments.iter().map(|(generation, _)| segment_file_name(*generation));
+        let files = names.chain(["commit".to_owned()]).zip(shard.files());
+        self.files =
+            files.map(|(name, it)| CopiedFile { name, bytes: it.length, recovered: 0 }).collect();
     }
 
     fn start_from(&mut self, source: Source) {
@@ -130,11 +151,16 @@ impl Recovery {
         }
     }
 
+    pub fn source_snapshot(&self) -> Option<&SnapshotSource> {
+        if let Some(Source::Snapshot(source)) = &self.source { Some(source) } else { None }
+    }
+
     /// As the REST API spells it.
     pub fn type_name(&self) -> &'static str {
         match self.source {
             Some(Source::Nothing) => "empty_store",
             Some(Source::Store) => "existing_store",
+            Some(Source::Snapshot(_)) => "snapshot",
             Some(Source::Peer(_)) | None => "peer",
         }
     }
@@ -147,30 +173,5 @@ impl Recovery {
             _ if self.bytes_recovered() < self.bytes() => "index",
             _ => "translog",
         }
-    }
-}
-
-/// Shared by a node's recoveries. Holds the time at which all bytes so far are paid for.
-pub(super) struct Throttle(Mutex<Instant>);
-
-impl Throttle {
-    pub fn new() -> Throttle {
-        Throttle(Mutex::new(Instant::now()))
-    }
-
-    /// Waits for as long as `bytes` may take.
-    pub async fn pass(&self, bytes: u64, bytes_per_second: Option<u64>) {
-        let Some(rate) = bytes_per_second else {
-            return;
-        };
-        let due = {
-            let mut paid = self.0.lock().expect("no holder panics");
-            // Capped, so that a rate set far too low by mistake can be put right.
-            let cost =
-                Duration::from_secs_f64(bytes as f64 / rate as f64).min(Duration::from_secs(30));
-            *paid = (*paid).max(Instant::now()) + cost;
-            *paid
-        };
-        clock::sleep_until(due).await;
     }
 }

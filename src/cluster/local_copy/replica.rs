@@ -4,7 +4,6 @@
 //! the master promotes another, and this copy may be the one.
 
 use std::convert::Infallible;
-use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -120,10 +119,7 @@ impl Keeper {
                     offset: file.length(),
                 };
                 let part = self.ask(primary, wanted).await?;
-                let bytes = part.len() as u64;
-                file = self.in_folder(move |_| Ok(file.write_all(&part).map(|()| file)?)).await?;
-                self.with_entry(|copy| copy.recovery.count_bytes(bytes));
-                self.throttle(bytes).await;
+                file = self.append(file, part, None).await?;
             }
         }
         self.in_folder(move |folder| manifest.commit(folder)).await
@@ -162,6 +158,8 @@ impl Keeper {
             }
             self.with_entry(|copy| copy.recovery.count_operations(position.seq_no.0 - before.0));
             if is_caught_up {
+                // Even with `async` durability: most of these writes are long since safe elsewhere.
+                shard.sync().await?;
                 // It may have missed a refresh that a client has been told of, or have had it
                 // while it was behind, after serving under an earlier primary.
                 let is_new = self.with_entry(|copy| matches!(copy.status, Status::CatchingUp(_)));
@@ -173,7 +171,7 @@ impl Keeper {
                 is_serving = true;
             } else if position.seq_no < backlog_end && !self.is_in_sync() {
                 // Only the backlog is throttled: a copy that is slower than the writes never catches up.
-                self.throttle(bytes).await;
+                self.throttle(bytes, None).await;
             }
         }
     }
@@ -196,13 +194,6 @@ impl Keeper {
             failures += 1;
             clock::sleep(backoff::pause_after(failures, LONGEST_PAUSE)).await;
         }
-    }
-
-    async fn throttle(&self, bytes: u64) {
-        let (rate, started) =
-            (self.cluster.state().settings.recovery_bytes_per_sec(), Instant::now());
-        self.cluster.copies.throttle.pass(bytes, rate).await;
-        self.with_entry(|copy| copy.recovery.throttled += started.elapsed());
     }
 
     fn is_in_sync(&self) -> bool {

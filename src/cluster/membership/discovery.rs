@@ -157,12 +157,8 @@ impl Member {
     }
 
     async fn resolve(&self, seed: &SeedHost) -> Result<Vec<SocketAddr>, String> {
-        let port = seed.port.unwrap_or(self.info.transport_address.port());
-        match timeout(GREETING_TIMEOUT, tokio::net::lookup_host((seed.host.as_str(), port))).await {
-            Ok(Ok(addresses)) => Ok(addresses.collect()),
-            Ok(Err(error)) => Err(format!("cannot resolve [{}]: {error}", seed.host)),
-            Err(_) => Err(format!("cannot resolve [{}] in time", seed.host)),
-        }
+        let addresses = seed.resolve(self.info.transport_address.port(), GREETING_TIMEOUT).await;
+        addresses.map_err(|error| error.to_string())
     }
 
     /// Returns `None` if `address` is another way to reach this node.

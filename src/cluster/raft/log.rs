@@ -158,11 +158,11 @@ pub(super) fn listed_entries(folder: &Folder) -> Vec<u64> {
 
 pub(super) fn load_entry(folder: &Folder, index: u64) -> Result<EntryOf<Types>> {
     let name = entry_name(index);
-    match folder.load::<EntryOf<Types>>(&name, ENTRY_FORMAT)? {
-        Some(entry) if entry.log_id.index == index => Ok(entry),
-        Some(_) => Err(damaged(folder, &name, "another entry than its name says")),
-        None => Err(damaged(folder, &name, "missing")),
+    let entry: EntryOf<Types> = folder.load_existing(&name, ENTRY_FORMAT)?;
+    if entry.log_id.index != index {
+        return Err(damaged(folder, &name, "another entry than its name says"));
     }
+    Ok(entry)
 }
 
 fn load(folder: &Folder) -> Result<Mirror> {

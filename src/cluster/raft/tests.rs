@@ -18,12 +18,15 @@ impl Fixture {
         let folder = Folder::new(Arc::new(OsDisk), directory.path());
         assert!(create_storage(&folder).unwrap());
         let committed = watch::Sender::default();
-        let transport = Arc::new(Transport::new(Identity {
-            node: NodeId::generate(),
-            name: "one".to_owned(),
-            cluster_name: "test".to_owned(),
-            address: "127.0.0.1:0".parse().unwrap(),
-        }));
+        let transport = Arc::new(Transport::new(
+            Identity {
+                node: NodeId::generate(),
+                name: "one".to_owned(),
+                cluster_name: "test".to_owned(),
+                address: "127.0.0.1:0".parse().unwrap(),
+            },
+            Default::default(),
+        ));
         let setup =
             RaftSetup { transport, folder, pool: Pools::new(0).disk, is_founder: false, committed };
         let mut fixture = Fixture { setup, _directory: directory };

@@ -1,20 +1,21 @@
 //! Sends documents in bulks, one at a time and in their order, and tells what became of each.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, BufReader, Write};
+use std::io::{self, Write};
 use std::mem::take;
 use std::time::Duration;
 
 use indicatif::ProgressBar;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
-use ureq::Agent;
 
+use super::connection::Connection;
 use super::{Arguments, Result};
 use crate::command::{counted, printable};
 
 const BULK_BYTES: usize = 5 << 20;
 const BULK_ITEMS: usize = 5_000;
+const MAX_ANSWER_BYTES: u64 = 256 << 20;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// For one answer, and for the pauses of one bulk together.
@@ -22,7 +23,7 @@ const PATIENCE: Duration = Duration::from_secs(600);
 
 pub struct Loader<'a> {
     arguments: &'a Arguments,
-    agent: Agent,
+    connection: Connection,
     bar: ProgressBar,
     pending: Vec<Item>,
     pending_bytes: usize,
@@ -59,6 +60,12 @@ struct Problem {
     caused_by: Option<Box<Problem>>,
 }
 
+impl Answer {
+    fn problem(&self, status: u16) -> String {
+        self.error.as_ref().map_or(format!("status {status}"), Problem::describe)
+    }
+}
+
 impl Problem {
     fn describe(&self) -> String {
         let chain = std::iter::successors(Some(self), |problem| problem.caused_by.as_deref());
@@ -67,21 +74,17 @@ impl Problem {
 }
 
 impl<'a> Loader<'a> {
-    pub fn new(arguments: &'a Arguments, bar: ProgressBar) -> Loader<'a> {
-        let config = Agent::config_builder()
-            .http_status_as_error(false)
-            .proxy(None)
-            .timeout_global(Some(PATIENCE));
-        Loader {
+    pub fn new(arguments: &'a Arguments, bar: ProgressBar) -> Result<Loader<'a>> {
+        Ok(Loader {
             arguments,
-            agent: config.build().into(),
+            connection: Connection::new(&arguments.node, PATIENCE)?,
             bar,
             pending: Vec::new(),
             pending_bytes: 0,
             loaded: BTreeMap::new(),
             rejected: 0,
             breakdown: None,
-        }
+        })
     }
 
     pub fn add_document(&mut self, line: usize, document: &[u8]) -> Result<()> {
@@ -125,7 +128,15 @@ impl<'a> Loader<'a> {
             return Err(why.into());
         }
         for index in self.loaded.keys() {
-            self.post(index, "_refresh", &[])?;
+            match self.post(index, "_refresh", &[])? {
+                // Who may only write has to wait for the next refresh.
+                (200 | 403, _) => {}
+                (status, answer) => {
+                    return Err(
+                        format!("[{index}] is not refreshed: {}", answer.problem(status)).into()
+                    );
+                }
+            }
         }
         read?;
         match self.rejected {
@@ -159,19 +170,17 @@ impl<'a> Loader<'a> {
         let (mut pause, mut waited) = (FIRST_PAUSE, Duration::ZERO);
         loop {
             let body = Vec::from_iter(items.iter().map(|item| &item.text[..])).concat();
-            let (status, Answer { items: outcomes, error }) =
-                self.post(&self.arguments.index, "_bulk", &body)?;
-            let mut why = error.map_or(format!("status {status}"), |error| error.describe());
+            let (status, answer) = self.post(&self.arguments.index, "_bulk", &body)?;
+            let (mut why, outcomes) = (answer.problem(status), answer.items);
             match (status, &items[..]) {
                 (200, _) if outcomes.len() == items.len() => {
                     let mut each = outcomes.iter().flat_map(BTreeMap::values);
+                    let doubt = each.find(|it| it.status == 503).and_then(|it| it.error.as_ref());
+                    let (doubt, reason) =
+                        (doubt.map(Problem::describe), self.sort_out(&mut items, outcomes));
                     // Such a write may have happened, and the next would fare no better.
-                    if let Some(Outcome { error: Some(problem), .. }) =
-                        each.find(|it| it.status == 503)
-                    {
-                        return Err(problem.describe().into());
-                    }
-                    let Some(reason) = self.sort_out(&mut items, outcomes) else { return Ok(()) };
+                    doubt.map_or(Ok(()), Err)?;
+                    let Some(reason) = reason else { return Ok(()) };
                     why = reason;
                 }
                 (429, _) => {}
@@ -211,7 +220,7 @@ impl<'a> Loader<'a> {
             let (document, problem) =
                 ((outcome._index, outcome._id), outcome.error.map(|it| it.describe()));
             // What overtook an earlier change of its document has to follow that once more.
-            if outcome.status == 429 || put_off.contains(&document) {
+            if matches!(outcome.status, 429 | 503) || put_off.contains(&document) {
                 why = why.or(problem).or_else(|| Some("status 429".to_owned()));
                 put_off.extend(document.1.is_some().then_some(document));
                 items.push(item);
@@ -225,19 +234,21 @@ impl<'a> Loader<'a> {
     }
 
     fn post(&self, index: &str, api: &str, body: &[u8]) -> Result<(u16, Answer)> {
-        let (node, index) = (
-            self.arguments.url.trim_end_matches('/'),
-            utf8_percent_encode(index, NON_ALPHANUMERIC),
-        );
-        let request =
-            self.agent.post(format!("{node}/{index}/{api}")).content_type("application/x-ndjson");
-        let response = request
+        let path = format!("/{}/{api}", utf8_percent_encode(index, NON_ALPHANUMERIC));
+        let response = (self.connection.post(&path).content_type("application/x-ndjson"))
             .send(body)
             .map_err(|error| format!("no answer from the node at --url: {error}"))?;
         let status = response.status().as_u16();
-        // A proxy's refusal is not JSON, and its status says enough.
-        let answer = serde_json::from_reader(BufReader::new(response.into_body().into_reader()));
-        Ok((status, answer.unwrap_or_default()))
+        let body = response.into_body().into_with_config().limit(MAX_ANSWER_BYTES).read_to_vec()?;
+        match serde_json::from_slice(&body) {
+            // No document is to blame, as when the port wants TLS.
+            Err(_) if status == 400 => {
+                let text = String::from_utf8_lossy(&body);
+                Err(format!("--url answers: {:.200}", text.trim()).into())
+            }
+            // A proxy's other refusals are not JSON either, and their status says enough.
+            answer => Ok((status, answer.unwrap_or_default())),
+        }
     }
 
     pub fn tell(&self, message: &str) {

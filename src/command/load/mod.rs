@@ -6,6 +6,7 @@
 
 #![expect(clippy::disallowed_methods, clippy::disallowed_types, reason = "no node runs this")]
 
+mod connection;
 mod json;
 mod loader;
 mod table;
@@ -30,9 +31,8 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME")]
     index: String,
 
-    /// Of any node
-    #[arg(long, default_value = "http://127.0.0.1:9200")]
-    url: String,
+    #[command(flatten)]
+    node: connection::Options,
 
     /// [default: what the file's name or its first line suggests]
     #[arg(long)]
@@ -63,7 +63,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let bar = ProgressBar::new(file.metadata()?.len()).with_style(style);
     let text = Text::open(&file, &bar).map_err(unreadable)?;
 
-    let mut loader = Loader::new(arguments, bar.clone());
+    let mut loader = Loader::new(arguments, bar.clone())?;
     let read = match arguments.format.unwrap_or_else(|| arguments.guess_format(text.start())) {
         Format::Bulk if arguments.id_field.is_some() => {
             Err("a bulk file has its own ids: leave out --id-field".into())

@@ -46,6 +46,7 @@ use self::sources::Sources;
 use self::terms::Prefix;
 pub(crate) use self::terms::{Keywords, LOOKUP_COST, Terms};
 use super::{DocBits, LiveSegment, SeqNo, Stamp};
+use crate::digest;
 use crate::error::{Error, Result};
 use crate::mapping::{FieldId, Storage};
 use crate::platform::Folder;
@@ -72,6 +73,7 @@ pub(crate) struct Segment {
     sections: Sections,
     /// Opened on first use, which many a small segment never sees.
     index: OnceLock<Result<InvertedIndex>>,
+    digest: OnceLock<String>,
 }
 
 /// Its column is opened on first use, as a mapping may have a thousand fields.
@@ -132,6 +134,7 @@ impl Segment {
             fields,
             sections: sections.map(|(name, place)| (name, file.bytes.slice(place))).collect(),
             index: OnceLock::new(),
+            digest: OnceLock::new(),
             file,
         })
     }
@@ -165,6 +168,11 @@ impl Segment {
 
     pub(super) fn verify(&self) -> Result<()> {
         self.file.verify()
+    }
+
+    /// Of its file. Blocks the first time.
+    pub(super) fn digest(&self) -> &str {
+        self.digest.get_or_init(|| digest::of(&self.file.bytes))
     }
 
     /// The document with this id, even if it is deleted.

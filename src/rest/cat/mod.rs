@@ -10,6 +10,7 @@ mod pools;
 mod recovery;
 mod segments;
 mod shards;
+mod snapshots;
 mod table;
 mod tasks;
 mod templates;
@@ -39,8 +40,10 @@ pub(super) fn add_routes(routes: &mut Routes) {
     routes.add(get, &["/_cat/pending_tasks"], pools::pending_tasks);
     routes.add(get, &["/_cat/plugins"], nodes::plugins);
     routes.add(get, &["/_cat/recovery", "/_cat/recovery/{index}"], recovery::get);
+    routes.add(get, &["/_cat/repositories"], snapshots::repositories);
     routes.add(get, &["/_cat/segments", "/_cat/segments/{index}"], segments::get);
     routes.add(get, &["/_cat/shards", "/_cat/shards/{index}"], shards::get);
+    routes.add(get, &["/_cat/snapshots", "/_cat/snapshots/{repository}"], snapshots::snapshots);
     routes.add(get, &["/_cat/tasks"], tasks::get);
     routes.add(get, &["/_cat/templates", "/_cat/templates/{name}"], templates::get);
     routes.add(get, &["/_cat/thread_pool", "/_cat/thread_pool/{name}"], pools::get);

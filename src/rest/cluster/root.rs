@@ -52,7 +52,7 @@ pub(super) async fn license(mut call: Call) -> Result<Reply> {
 
 pub(super) async fn xpack(mut call: Call) -> Result<Reply> {
     const PRESENT: [&str; 1] = ["data_streams"];
-    const ABSENT: [&str; 22] = [
+    const ABSENT: [&str; 21] = [
         "aggregate_metric",
         "analytics",
         "archive",
@@ -69,7 +69,6 @@ pub(super) async fn xpack(mut call: Call) -> Result<Reply> {
         "monitoring",
         "rollup",
         "searchable_snapshots",
-        "security",
         "slm",
         "spatial",
         "sql",
@@ -82,7 +81,8 @@ pub(super) async fn xpack(mut call: Call) -> Result<Reply> {
     let features =
         PRESENT.map(|name| (name, true)).into_iter().chain(ABSENT.map(|name| (name, false)));
     let features = features
-        .map(|(name, is_there)| (name, json!({"available": is_there, "enabled": is_there})));
+        .map(|(name, is_there)| (name, json!({"available": is_there, "enabled": is_there})))
+        .chain([("security", json!({"available": true, "enabled": identity.authenticates}))]);
     let uid = identity.cluster_uuid.as_deref().unwrap_or("_na_");
     let sections = [
         ("build", json!({"hash": "unknown", "date": "1970-01-01T00:00:00Z"})),

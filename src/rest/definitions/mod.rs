@@ -33,6 +33,9 @@ fn action_names(kind: Kind) -> [&'static str; 3] {
         Kind::ComponentTemplate => under!("cluster:admin/component_template"),
         Kind::Pipeline => under!("cluster:admin/ingest/pipeline"),
         Kind::Script => under!("cluster:admin/script"),
+        Kind::Repository | Kind::User | Kind::Role | Kind::ApiKey => {
+            unreachable!("these have APIs of their own")
+        }
     }
 }
 

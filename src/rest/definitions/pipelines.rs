@@ -93,7 +93,7 @@ async fn simulate(mut call: Call) -> Result<Reply> {
     let is_verbose = call.params.flag("verbose")?.unwrap_or(false);
     let state = call.run(ReadState("cluster:admin/ingest/pipeline/simulate")).await?;
     let pipeline = match (call.path("name"), pipeline) {
-        (Some(name), _) => ingest::find(&state, name)?.clone(),
+        (Some(name), _) => ingest::find(&*state.definitions, name)?.clone(),
         (None, given) => given.ok_or_else(|| {
             ErrorKind::Pipeline.because("[pipeline] required property is missing")
         })?,
@@ -121,7 +121,7 @@ fn result_json(
     is_verbose: bool,
 ) -> Value {
     let mut trace = Vec::new();
-    match pipeline.simulate(state, draft, is_verbose.then_some(&mut trace)) {
+    match pipeline.simulate(&*state.definitions, draft, is_verbose.then_some(&mut trace)) {
         Err(error) if trace.last().is_none_or(|last| !matches!(last.ending, Ending::Failed(_))) => {
             error_json(&error)
         }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::action::fields::{Analysis, Analyze, Method, ShownToken, Step, StepOutput};
 use crate::analysis::Recipe;
-use crate::cluster::{ExpressionOptions, IndexExpression};
+use crate::cluster::IndexExpression;
 use crate::error::{Error, Result};
 use crate::rest::{Call, Reply};
 use crate::search::Loose;
@@ -29,10 +29,7 @@ struct Body {
 pub(super) async fn analyze(mut call: Call) -> Result<Reply> {
     let mut body: Body = call.required_json()?;
     let index = call.path("index").map(str::to_owned).or(call.params.text("index"));
-    let index = index.map(|name| IndexExpression {
-        patterns: vec![name],
-        options: ExpressionOptions::default(),
-    });
+    let index = index.map(|name| IndexExpression::named(&name));
     let explain = body.explain.take().is_some_and(|Loose(explain)| explain);
     let (texts, method) = (body.texts()?, body.method()?);
     let analysis = call.run(Analyze { index, method, texts, explain }).await?;

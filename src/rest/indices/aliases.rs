@@ -154,7 +154,7 @@ impl Action {
             allow_no_indices: false,
             ..ExpressionOptions::with_closed()
         };
-        Ok((IndexExpression { patterns: index.clone(), options }, step))
+        Ok((IndexExpression::new(index.clone(), options), step))
     }
 }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{acknowledged, change_timeouts, expression_in, ignore_where_to_read};
-use crate::action::indices::{ChangeState, DeleteDataStreams, ReadState};
-use crate::cluster::{AddDataStream, ClusterState, ExpressionOptions, IndexState};
+use crate::action::indices::{CreateDataStream, DeleteDataStreams, ResolveNames};
+use crate::cluster::{AddDataStream, ClusterState, ExpressionOptions, IndexExpression, IndexState};
 use crate::error::Result;
 use crate::rest::{Call, Reply, Routes};
 
@@ -19,30 +19,29 @@ pub(super) fn add_routes(routes: &mut Routes) {
 async fn create(mut call: Call) -> Result<Reply> {
     let task = AddDataStream { name: call.required_path("name").to_owned() };
     let timeouts = change_timeouts(&mut call.params)?;
-    let name = "indices:admin/data_stream/create";
-    call.run(ChangeState { name, task, timeouts }).await.map(acknowledged)
+    call.run(CreateDataStream { task, timeouts }).await.map(acknowledged)
 }
 
 async fn delete(mut call: Call) -> Result<Reply> {
-    let (patterns, _) = stream_patterns(&mut call)?;
+    let mut names = stream_patterns(&mut call)?;
+    names.options.expand_hidden = false;
     let timeouts = change_timeouts(&mut call.params)?;
-    call.run(DeleteDataStreams { patterns, timeouts }).await.map(acknowledged)
+    call.run(DeleteDataStreams { names, timeouts }).await.map(acknowledged)
 }
 
 async fn get(mut call: Call) -> Result<Reply> {
-    let (patterns, sees_hidden) = stream_patterns(&mut call)?;
+    let names = stream_patterns(&mut call)?;
     ignore_where_to_read(&mut call.params)?;
-    let state = call.run(ReadState("indices:admin/data_stream/get")).await?;
-    let streams = state.streams_matching(&patterns, sees_hidden)?;
+    let (state, names) =
+        call.run(ResolveNames { action: "indices:admin/data_stream/get", names }).await?;
+    let streams = state.streams_matching(&names)?;
     let streams = streams.iter().map(|(name, indices)| stream_json(&state, name, indices));
     Ok(Reply::json(&json!({"data_streams": streams.collect::<Value>()})))
 }
 
-/// With whether they match hidden streams.
-pub(in crate::rest) fn stream_patterns(call: &mut Call) -> Result<(Vec<String>, bool)> {
+pub(in crate::rest) fn stream_patterns(call: &mut Call) -> Result<IndexExpression> {
     let list = call.path("name").filter(|list| *list != "_all").unwrap_or("*").to_owned();
-    let expression = expression_in(&list, &mut call.params, ExpressionOptions::default())?;
-    Ok((expression.patterns, expression.options.expand_hidden))
+    expression_in(&list, &mut call.params, ExpressionOptions::default())
 }
 
 fn stream_json(state: &ClusterState, name: &str, indices: &[&Arc<IndexState>]) -> Value {

@@ -91,11 +91,11 @@ pub(super) fn expression_in(
     if let Some(kinds) = params.list("expand_wildcards") {
         expand_wildcards(&mut options, &kinds)?;
     }
-    Ok(IndexExpression { patterns, options })
+    Ok(IndexExpression::new(patterns, options))
 }
 
 /// Lets wildcards match these kinds of indices, and no others.
-fn expand_wildcards(options: &mut ExpressionOptions, kinds: &[String]) -> Result<()> {
+pub(super) fn expand_wildcards(options: &mut ExpressionOptions, kinds: &[String]) -> Result<()> {
     let (mut open, mut closed, mut hidden) = (false, false, false);
     for kind in kinds {
         match kind.as_str() {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::expression_in;
-use crate::action::indices::ReadState;
+use crate::action::indices::ResolveNames;
 use crate::cluster::{ExpressionOptions, IndexState};
 use crate::error::Result;
 use crate::json::without_nulls;
@@ -13,8 +13,9 @@ use crate::rest::{Call, Reply};
 
 pub(super) async fn get(mut call: Call) -> Result<Reply> {
     let list = call.required_path("name").to_owned();
-    let expression = expression_in(&list, &mut call.params, ExpressionOptions::default())?;
-    let state = call.run(ReadState("indices:admin/resolve/index")).await?;
+    let names = expression_in(&list, &mut call.params, ExpressionOptions::default())?;
+    let (state, expression) =
+        call.run(ResolveNames { action: "indices:admin/resolve/index", names }).await?;
     let reached = expression.reach_with_closed(&state)?;
     let streams = state.data_streams();
     let (mut indices, mut aliases, mut data_streams) = (Vec::new(), Vec::new(), Vec::new());

@@ -60,7 +60,7 @@ fn clearing(kind: HeldKind, ids: &[String]) -> Result<Clear> {
         [all] if all == "_all" => None,
         ids => Some(ids.iter().map(|id| HeldId::parse(kind, id)).collect::<Result<_>>()?),
     };
-    Ok(Clear { kind, ids })
+    Ok(Clear::new(kind, ids))
 }
 
 async fn clear(call: &Call, kind: HeldKind, ids: &[String]) -> Result<Reply> {

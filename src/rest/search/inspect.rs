@@ -104,8 +104,7 @@ pub(super) async fn search_shards(mut call: Call) -> Result<Reply> {
     call.params.flag("local")?;
     master_timeout(&mut call.params)?;
     let targets = targets(&index_list(&call), &mut call.params)?;
-    let expression = targets.indices.clone();
-    let (state, listed) = call.run(ListShards(targets)).await?;
+    let (state, expression, listed) = call.run(ListShards(targets)).await?;
 
     let (mut nodes, mut indices, mut shards) = (BTreeMap::new(), Map::new(), Vec::new());
     for reached in expression.reach(&state)? {

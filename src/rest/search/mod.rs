@@ -1,6 +1,7 @@
 //! Search, and the APIs around it.
 
 mod aggregations;
+mod clusters;
 mod held;
 mod hits;
 mod inspect;
@@ -37,6 +38,7 @@ pub(super) fn add_routes(routes: &mut Routes) {
         count,
     );
     routes.add(read, &["/_msearch", "/{index}/_msearch"], multi::search);
+    routes.add(&["GET"], &["/_remote/info"], clusters::remote_info);
 
     let scroll = ["/_search/scroll", "/_search/scroll/{scroll_id}"];
     routes.add(read, &scroll, held::next_page);
@@ -75,7 +77,7 @@ async fn count(mut call: Call) -> Result<Reply> {
     body.insert("size".to_owned(), 0.into());
     request::copy_params(&mut call.params, &["min_score", "terminate_after"], &mut body);
     let action = Search {
-        targets: targets_in_path(&mut call)?,
+        targets: targets_in_path(&mut call)?.across_clusters(),
         search: request::shard_search(body)?,
         keep_alive: None,
         tuning: Tuning::default(),

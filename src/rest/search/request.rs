@@ -14,7 +14,7 @@ use crate::search::{Request, ShardSearch, Sort};
 
 const DEFAULT_COUNT_LIMIT: u64 = 10_000;
 
-/// There is one cluster, and it keeps no statistics by phase.
+/// Round trips to other clusters are always few, and no statistics are kept by phase.
 const IGNORED_PARAMETERS: [&str; 2] = ["ccs_minimize_roundtrips", "phase_took"];
 
 type Body = Map<String, Value>;
@@ -48,7 +48,7 @@ pub(super) fn search(
     };
     search.count_up_to = count_limit(&search, style)?;
     check_paging(&search, targets.point_in_time.is_some())?;
-    Ok(Search { targets, search, keep_alive, tuning: tuning(params)? })
+    Ok(Search { targets: targets.across_clusters(), search, keep_alive, tuning: tuning(params)? })
 }
 
 pub(in crate::rest) fn shard_search(body: Body) -> Result<ShardSearch> {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::clusters::clusters_json;
 pub(super) use super::hits::{write_hit_members, write_hits};
 use super::{aggregations, suggest};
 use crate::action::search::{HeldKind, SearchFailure, SearchResponse, ShardCounts, ShardFailure};
@@ -98,7 +99,11 @@ pub(super) fn write_members<'w>(
     if response.reduce_phases > 1 {
         json.raw(r#","num_reduce_phases":"#).value(&response.reduce_phases);
     }
-    json.raw(r#","_shards":"#).value(&ShardsJson::new(&response.shards)).raw(r#","hits":"#);
+    json.raw(r#","_shards":"#).value(&ShardsJson::new(&response.shards));
+    if let Some(clusters) = clusters_json(response) {
+        json.raw(r#","_clusters":"#).value(&clusters);
+    }
+    json.raw(r#","hits":"#);
     if response.shards.total == 0 {
         // Elasticsearch's answer for no shards at all has a score, and nothing after its hits.
         write_hits(json, &Hits { max_score: Some(0.0), ..response.hits.clone() }, style);
@@ -120,6 +125,9 @@ pub(super) fn count(response: &SearchResponse) -> Reply {
         answer["terminated_early"] = terminated_early.into();
     }
     answer["_shards"] = json!(ShardsJson::new(&response.shards));
+    if let Some(clusters) = clusters_json(response) {
+        answer["_clusters"] = clusters;
+    }
     Reply::json(&answer)
 }
 

@@ -45,12 +45,17 @@ pub(super) async fn get(mut call: Call) -> Result<Reply> {
 }
 
 pub(super) async fn of_streams(mut call: Call) -> Result<Reply> {
-    let (patterns, sees_hidden) = stream_patterns(&mut call)?;
-    let request = state_request(&mut call, ExpressionOptions::with_closed_and_hidden())?;
+    let names = stream_patterns(&mut call)?;
+    let mut request = state_request(&mut call, ExpressionOptions::with_closed_and_hidden())?;
+    request.indices.patterns = names.patterns.clone();
     let report = call.run(GetStats(request)).await?;
     let (mut counts, mut streams) = (ShardCounts::default(), Vec::new());
     let (mut all_indices, mut all_bytes) = (0, 0);
-    for (name, indices) in report.view.state.streams_matching(&patterns, sees_hidden)? {
+    for (name, indices) in report.view.state.streams_matching(&names)? {
+        // The caller may not see it.
+        if !report.view.indices.iter().any(|shown| shown.uuid == indices[0].uuid) {
+            continue;
+        }
         let copies = indices.iter().flat_map(|index| measured(&report, index, &mut counts));
         let bytes: u64 = copies.map(|copy| copy.stats.shard.bytes).sum();
         (all_indices, all_bytes) = (all_indices + indices.len(), all_bytes + bytes);

@@ -14,7 +14,6 @@ use crate::cluster::{ClusterState, Health, HealthStatus};
 use crate::error::{ErrorKind, Result};
 use crate::platform::PoolStats;
 use crate::rest::{Call, Reply};
-use crate::settings::Fullness;
 use crate::shard::Activity;
 use crate::transport::NodeId;
 
@@ -112,10 +111,7 @@ struct Page(Vec<Box<dyn Collector>>);
 
 impl Page {
     fn add_cluster(&mut self, state: &ClusterState, node: &NodeId) {
-        let mut health: Health = state.indices.values().map(|index| index.health()).sum();
-        if state.master.is_none() {
-            health.status = HealthStatus::Red;
-        }
+        let health = state.health_of(state.indices.values());
         let statuses = [HealthStatus::Green, HealthStatus::Yellow, HealthStatus::Red];
         let statuses = statuses.map(|status| ([status.name()], f64::from(status == health.status)));
         self.add("cluster_status", "1 for the present health", ["status"], statuses);
@@ -143,8 +139,7 @@ impl Page {
             "1 on the master",
             Some((state.master.as_ref() == Some(node)).into()),
         );
-        let fullness =
-            state.nodes.get(node).map(|info| info.fullness as u8 - Fullness::Roomy as u8);
+        let fullness = state.nodes.get(node).map(|info| info.fullness as u8);
         self.add_one(
             "disk_watermarks_passed",
             "From 0 to 3, which blocks writes",

@@ -26,7 +26,10 @@ pub(super) async fn get(mut call: Call) -> Result<Reply> {
             json["id"] = id.number.into();
             json["primary"] =
                 (index.shards[id.number as usize].primary.node() == Some(node)).into();
-            json["source"] = recovery.source_node().map_or(json!({}), |it| node_json(state, it));
+            json["source"] = match recovery.source_node() {
+                Some(node) => node_json(state, node),
+                None => recovery.source_snapshot().map_or(json!({}), |source| json!(source)),
+            };
             json["target"] = node_json(state, node);
             json
         }));

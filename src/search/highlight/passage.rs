@@ -103,8 +103,11 @@ impl Fragment<'_> {
         let mut output = String::new();
         let mut write = |text: Range<usize>, tag: &str| {
             let text = self.passage.slice(text);
-            let text =
-                if settings.escapes_html { escape_html(text).into() } else { Cow::from(text) };
+            let text = if settings.escapes_html {
+                html_escape::encode_safe(text)
+            } else {
+                Cow::from(text)
+            };
             budget.spend(text.len() + tag.len()).map(|()| output.extend([&*text, tag]))
         };
         let is_fvh = settings.kind == Kind::Fvh;
@@ -140,20 +143,4 @@ impl<'a> Tags<'a> {
             }
         }
     }
-}
-
-fn escape_html(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for char in text.chars() {
-        match char {
-            '"' => escaped.push_str("&quot;"),
-            '&' => escaped.push_str("&amp;"),
-            '<' => escaped.push_str("&lt;"),
-            '>' => escaped.push_str("&gt;"),
-            '\'' => escaped.push_str("&#x27;"),
-            '/' => escaped.push_str("&#x2F;"),
-            _ => escaped.push(char),
-        }
-    }
-    escaped
 }

@@ -127,6 +127,10 @@ impl Sort {
         self.keys.iter().any(|key| matches!(key.target, Target::ShardDoc))
     }
 
+    pub fn has_fields(&self) -> bool {
+        self.keys.iter().any(|key| matches!(key.target, Target::Field(_)))
+    }
+
     /// One type for each field, even where the searched indices map it in different ways.
     pub fn shared_types(&self, mappings: &[&Mapping]) -> Result<Vec<Option<SortType>>> {
         let mut types = vec![None; self.keys.len()];

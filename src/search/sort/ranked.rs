@@ -75,6 +75,11 @@ impl Ranked {
         self.groups.extend(other.groups.get(row).cloned());
     }
 
+    /// Has each row's place stand for its document.
+    pub fn renumber(&mut self) {
+        self.docs.iter_mut().zip(0..).for_each(|(doc, place)| *doc = place);
+    }
+
     pub fn position(&self, row: usize) -> Position {
         Position {
             values: self.columns.iter().map(|column| column[row].clone()).collect(),

@@ -4,6 +4,7 @@
 
 mod blows;
 mod chores;
+mod custody;
 mod ledger;
 mod searches;
 mod settings;
@@ -34,6 +35,7 @@ impl Plan {
         let openings = openings(&nodes, &settings);
 
         let ledger = ledger::setup(&settings);
+        let [has_repository, is_secured, has_mirror] = [5, 6, 6].map(dice::one_in);
         let rounds = (1..=ROUNDS).map(|round| {
             let opening = dice::pick(&openings);
             let calm_ms = match opening {
@@ -46,6 +48,12 @@ impl Plan {
             steps.extend(scatter(chores.per_round(), length_ms, || chores.next()));
             steps.extend(traffic.round(OPERATIONS_PER_ROUND, length_ms));
             steps.extend(ledger.iter().flat_map(|it| ledger::round(it, nodes.len(), length_ms)));
+            if has_repository {
+                steps.extend(custody::snapshots(lasting, nodes.len(), length_ms));
+            }
+            if is_secured {
+                steps.extend(custody::keys(length_ms));
+            }
             steps.sort_by_key(|step| step.at_ms);
             Round { opening, is_audited: round < ROUNDS && dice::one_in(4), steps }
         });
@@ -55,6 +63,9 @@ impl Plan {
             rounds: rounds.collect(),
             nodes,
             ledger,
+            has_repository,
+            is_secured,
+            has_mirror,
             longest_latency_ms: dice::pick(&[1, 5, 10, 40]),
             fault_points: host::some_fault_points(),
             indices: lasting.iter().map(|index| (*index, settings.for_index())).collect(),

@@ -1,0 +1,20 @@
+//! Where a bucket of an S3 service is. `s3.rs` reaches it.
+
+#![cfg_attr(madsim, expect(dead_code, reason = "a simulated node has no way to S3"))]
+
+pub(crate) struct BucketAddress {
+    pub bucket: String,
+    pub region: String,
+    /// A URL. `None` is Amazon's.
+    pub endpoint: Option<String>,
+    /// Whether the bucket's name goes into the path, and not before the host.
+    pub has_path_style: bool,
+    /// `None` looks where Amazon's tools do: in the environment, and then at the machine's role.
+    pub keys: Option<BucketKeys>,
+}
+
+pub(crate) struct BucketKeys {
+    pub id: String,
+    pub secret: String,
+    pub token: Option<String>,
+}
