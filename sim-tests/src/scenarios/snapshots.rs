@@ -21,6 +21,12 @@ async fn add_a_segment(client: &Client<'_>, prefix: &str) {
     client.refresh("logs").await;
 }
 
+/// The second holds no copy, so a pause of it stops only the work that it coordinates.
+async fn master_and_idle_node(cluster: &Cluster) -> (&Machine, &Machine) {
+    let holders = cluster.layout().await.holders("logs", 0);
+    (&cluster.machines[0], cluster.all_but(&holders)[1])
+}
+
 /// Each snapshot shares files with those before it, whose deletion must leave them alone.
 pub async fn a_crash_in_a_snapshot_or_a_deletion_harms_no_other() {
     let cluster = Cluster::start(3).await;
@@ -90,8 +96,7 @@ pub async fn a_restore_races_the_deletion_of_its_snapshot() {
 pub async fn a_deletion_wakes_after_later_snapshots() {
     let cluster = master_and_data_nodes(3).await;
     let client = with_a_snapshot(&cluster).await;
-    let holders = cluster.layout().await.holders("logs", 0);
-    let (master, sleeper) = (&cluster.machines[0], cluster.all_but(&holders)[1]);
+    let (master, sleeper) = master_and_idle_node(&cluster).await;
     let others = async {
         host::next_to_reach(Moment::Snapshot).await;
         sleep(dice::millis(0..=25)).await;
@@ -117,8 +122,7 @@ pub async fn a_deletion_wakes_after_later_snapshots() {
 pub async fn a_snapshot_wakes_after_it_was_given_up() {
     let cluster = master_and_data_nodes(3).await;
     let client = with_a_snapshot(&cluster).await;
-    let holders = cluster.layout().await.holders("logs", 0);
-    let (master, sleeper) = (&cluster.machines[0], cluster.all_but(&holders)[1]);
+    let (master, sleeper) = master_and_idle_node(&cluster).await;
     let others = async {
         host::next_to_reach(Moment::Snapshot).await;
         cluster.pause(sleeper);

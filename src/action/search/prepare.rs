@@ -50,9 +50,12 @@ pub(super) async fn settle_for_cluster(
             (Some(clusters), Some(name)) => wildcard::matches(clusters, name),
             (clusters, name) => clusters.is_none() && name.is_none(),
         };
+        if !is_here {
+            continue;
+        }
         let indices =
             IndexExpression { patterns: vec![pattern.to_owned()], ..request.indices.clone() };
-        for index in if is_here { indices.resolve(&state)? } else { Vec::new() } {
+        for index in indices.resolve(&state)? {
             search.index_boosts.entry(search.shown_name(&index.name)).or_insert(*boost);
         }
     }

@@ -78,6 +78,7 @@ impl Action for CleanUp {
 }
 
 pub(super) async fn sweep(context: &Context, repository: &Repository) -> Result<Freed> {
+    // A snapshot that nobody works on any more must not hold the sweep up.
     settled_catalog(context, repository).await?;
     let restoring = async {
         context.cluster.submit(AnnounceSweep, MASTER_TIMEOUT).await?;

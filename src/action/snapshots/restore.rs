@@ -47,6 +47,14 @@ pub(crate) struct Restored {
     pub failures: Vec<FailedShard>,
 }
 
+/// What is to be put into the cluster.
+struct Plan {
+    indices: Vec<IndexState>,
+    global: GlobalState,
+    /// The shards that the snapshot lacks.
+    left_empty: Vec<FailedShard>,
+}
+
 impl Action for RestoreSnapshot {
     const NAME: &'static str = "cluster:admin/snapshot/restore";
     const ACCESS: Access = Access::Write;
@@ -69,10 +77,9 @@ impl Action for RestoreSnapshot {
     async fn run(self, context: &Context) -> Result<Option<Restored>> {
         let repository = open(context, &context.cluster.state(), &self.repository).await?;
         let uuid = stored(&repository.catalog().await?, &repository, &self.snapshot)?.uuid.clone();
-        let (task, left_empty) = self.plan(&repository, &uuid).await?;
-        let indices = task.indices.clone();
+        let Plan { indices, global, left_empty } = self.plan(&repository, &uuid).await?;
         self.verify_replacements(context, &repository, &indices).await?;
-        self.submit(context, &repository, &uuid, task).await?;
+        self.submit(context, &repository, &uuid, &indices, &global).await?;
         tracing::info!(repository = self.repository, name = self.snapshot, "restoring a snapshot");
         if !self.waits {
             return Ok(None);
@@ -104,15 +111,15 @@ impl RestoreSnapshot {
         indices: &[IndexState],
     ) -> Result<()> {
         let state = context.cluster.latest_state(self.timeouts.master).await?;
-        for index in indices {
-            if state.indices.get(&index.name).is_some_and(|old| old.is_closed) {
-                for shard in &index.shards {
-                    let Some(backup) = &shard.backup else { continue };
-                    for file in Vec::from_iter(backup.shard.files()) {
-                        repository.verify_file(file).await?;
-                    }
-                }
-            }
+        let files: Vec<_> = indices
+            .iter()
+            .filter(|index| state.indices.get(&index.name).is_some_and(|old| old.is_closed))
+            .flat_map(|index| &index.shards)
+            .filter_map(|shard| shard.backup.as_ref())
+            .flat_map(|backup| backup.shard.files())
+            .collect();
+        for file in files {
+            repository.verify_file(file).await?;
         }
         Ok(())
     }
@@ -123,7 +130,8 @@ impl RestoreSnapshot {
         context: &Context,
         repository: &Repository,
         uuid: &str,
-        task: Restore,
+        indices: &[IndexState],
+        global: &GlobalState,
     ) -> Result<bool> {
         let mut attempts = 1..MAX_ATTEMPTS;
         loop {
@@ -136,7 +144,8 @@ impl RestoreSnapshot {
                     "is missing",
                 ));
             }
-            match self.timeouts.submit(context, Restore { sweeps, ..task.clone() }).await {
+            let task = Restore { sweeps, indices: indices.to_vec(), global: global.clone() };
+            match self.timeouts.submit(context, task).await {
                 Err(error)
                     if error.kind() == ErrorKind::SnapshotInUse && attempts.next().is_some() => {}
                 outcome => return outcome,
@@ -144,12 +153,7 @@ impl RestoreSnapshot {
         }
     }
 
-    /// Also returns the shards that will be empty.
-    async fn plan(
-        &self,
-        repository: &Repository,
-        uuid: &str,
-    ) -> Result<(Restore, Vec<FailedShard>)> {
+    async fn plan(&self, repository: &Repository, uuid: &str) -> Result<Plan> {
         let refusal =
             |why: &str| failure(ErrorKind::SnapshotRestore, repository, &self.snapshot, why);
         let SnapshotMetadata { indices, global } = repository.metadata(uuid).await?;
@@ -197,7 +201,7 @@ impl RestoreSnapshot {
             }
             indices.push(index);
         }
-        Ok((Restore { sweeps: 0, indices, global }, left_empty))
+        Ok(Plan { indices, global, left_empty })
     }
 
     /// As much of it as is wanted. `None` if that is more than there is.
