@@ -156,6 +156,10 @@ fn each_item_lookup_and_copy_is_authorised() {
     let lookup = json!({"terms": {"word": {"index": "secret", "id": "1", "path": "word"}}});
     ada.refused(403, "POST /mine/_search", json!({"aggs": {"a": {"filter": lookup}}}));
     ada.refused(403, "POST /mine/_explain/1", json!({"query": lookup}));
+    admin.ok("PUT /mine/_alias/mine-filtered", json!({"filter": lookup}));
+    // It would keep the alias's filter, but not the values that were looked up.
+    assert!(admin.refused(400, "POST /mine-filtered/_pit?keep_alive=1m", NONE).contains("lookup"));
+    admin.ok("DELETE /mine/_alias/mine-filtered", NONE);
 
     let bo = office.user("bo", &["all"]);
     let copy = |from: &str, to: &str| json!({"source": {"index": from}, "dest": {"index": to}});
@@ -167,6 +171,26 @@ fn each_item_lookup_and_copy_is_authorised() {
     bo.ok("POST /_reindex?refresh", copy("*", "mine-2"));
     assert_eq!(bo.get("/mine-2/_count?q=secret")["count"], 0);
     assert_eq!(admin.documents("secret").len(), 1);
+}
+
+#[test]
+fn a_snapshot_holds_accounts_unless_they_are_left_out() {
+    let folder = tempdir().unwrap();
+    let arguments = [&FREE_PORTS[..], &BOOTSTRAP, &["-E", "path.repo=backups"]].concat();
+    let server = Server::listen(folder.path(), &arguments);
+    let admin = Session::admin(server.client.0, None);
+    let ada = admin.add_user("ada", json!({"cluster": ["monitor"]}));
+    admin.ok("PUT /_snapshot/r", json!({"type": "fs", "settings": {"location": "r"}}));
+    admin.ok("PUT /_snapshot/r/with?wait_for_completion", NONE);
+    admin.ok("PUT /_snapshot/r/without?wait_for_completion", json!({"feature_states": ["none"]}));
+    admin.ok("DELETE /_security/user/ada", NONE);
+
+    let accounts = json!({"feature_states": ["security"]});
+    let refusal = admin.refused(500, "POST /_snapshot/r/without/_restore", accounts.clone());
+    assert!(refusal.contains("has no users"), "{refusal}");
+    ada.refused(401, "GET /_cluster/health", NONE);
+    admin.ok("POST /_snapshot/r/with/_restore?wait_for_completion", accounts);
+    ada.get("/_cluster/health");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Snapshots, in a folder and in a real S3 service.
 
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use serde_json::{Value, json};
@@ -124,6 +125,9 @@ fn a_bucket_of_s3_holds_snapshots_and_no_key_is_shown() {
     let mut shown = client.refused(500, "PUT /_snapshot/x", repository("wrong"));
     assert!(shown.contains("403"), "{shown}");
     assert!(client.refused(500, "PUT /_snapshot/x", repository("absent")).contains("access_key"));
+    let elsewhere = json!({"type": "s3", "settings": {"bucket": "backups", "endpoint": endpoint}});
+    let (status, refusal) = client.try_send("PUT /_snapshot/x", elsewhere).unwrap();
+    assert!(status >= 400 && refusal.to_string().contains("no other [endpoint]"), "{refusal}");
     shown.extend(["/_snapshot", "/_nodes", "/_cluster/state"].map(|it| client.get(it).to_string()));
     shown.extend(vault.server.stop_and_read_log());
     assert!(!shown.contains(&secret) && !shown.contains("a-wrong-secret"), "{shown}");
@@ -180,6 +184,12 @@ fn a_snapshot_in_progress_can_be_watched_and_deleted_and_fails_with_its_node() {
         column(&vault.client.get("/_snapshot/_status")["snapshots"], "state"),
         ["STARTED"; 2]
     );
+    // They hold up no repository but their own.
+    let brisk = json!({"type": "fs", "settings": {"location": "brisk", "max_snapshot_bytes_per_sec": "1gb"}});
+    vault.client.ok("PUT /_snapshot/brisk", brisk);
+    let started = Instant::now();
+    vault.client.ok("PUT /_snapshot/brisk/three?wait_for_completion", NONE);
+    assert!(started.elapsed() < Duration::from_secs(20));
     vault.client.ok("DELETE /_snapshot/r/one", NONE);
     assert_eq!(
         column(&vault.client.get("/_snapshot/r/_current")["snapshots"], "snapshot"),
