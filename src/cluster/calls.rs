@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Cluster, ClusterState};
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::transport::{NodeId, Request};
 
 /// States reach all nodes at about the same time. One that lags for longer has a problem.
@@ -22,17 +22,17 @@ impl Cluster {
         if node == self.local_node() {
             return self.transport.send(node, request).await;
         }
-        let has_left = async {
-            // The sender is a part of `self`, so this wait cannot fail.
-            let _ = self.applied.subscribe().wait_for(|now| !now.nodes.contains_key(node)).await;
-        };
         tokio::select! {
             biased;
-            () = has_left => {
-                Err(ErrorKind::NodeUnreachable.because(format!("node [{node}] is not in the cluster")))
-            }
+            error = self.departure_of(node) => Err(error),
             answer = self.transport.send(node, request) => answer,
         }
+    }
+
+    async fn departure_of(&self, node: &NodeId) -> Error {
+        // The sender is a part of `self`, so this wait cannot fail.
+        let _ = self.applied.subscribe().wait_for(|now| !now.nodes.contains_key(node)).await;
+        ErrorKind::NodeUnreachable.because(format!("node [{node}] is not in the cluster"))
     }
 
     /// Waits briefly for the state that a caller has acted on, or a later one. Returns the state

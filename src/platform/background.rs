@@ -1,11 +1,13 @@
 //! Tasks and jobs that end together.
 
+use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::Pool;
 use super::eager::eagerly;
+use super::erased::Erased;
 use crate::error::{ErrorKind, Result};
 
 /// The work that one part of the node has in progress. Once [`Background::stop`] returns, none of
@@ -28,8 +30,8 @@ impl Background {
         &self,
         task: impl Future<Output = T> + Send + 'static,
     ) -> Result<T> {
-        match tokio::spawn(self.adopt(Box::pin(task))).await {
-            Ok(Some(output)) => Ok(output),
+        match tokio::spawn(self.adopt(Box::pin(task.map(Erased::new)))).await {
+            Ok(Some(output)) => Ok(output.restore()),
             Err(error) if error.is_panic() => {
                 Err(ErrorKind::Internal.because("a task panicked: see the log"))
             }

@@ -7,6 +7,7 @@ mod bucket;
 pub(crate) mod clock;
 mod disk;
 mod eager;
+mod erased;
 mod fact;
 mod folder;
 mod format;

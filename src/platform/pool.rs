@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit, oneshot};
 
+use super::erased::Erased;
 use super::host::{Running, Threads, cores};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -100,6 +101,8 @@ pub(crate) struct Pool {
     waits_for_disk: bool,
     counts: Arc<Counts>,
 }
+
+type Job = Box<dyn FnOnce() -> Result<Erased> + Send>;
 
 #[derive(Default)]
 struct Counts {
@@ -197,26 +200,26 @@ impl Pool {
     }
 
     /// Once it has started, a job runs to its end even if this future is dropped.
-    pub async fn run<T: Send + 'static>(
+    pub fn run<T: Send + 'static>(
         &self,
         job: impl FnOnce() -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        self.submit(None, job).await
+    ) -> impl Future<Output = Result<T>> {
+        self.submit(None, Box::new(|| job().map(Erased::new)))
     }
 
     /// As [`Pool::run`], but refuses at once if the pool's queue is full.
-    pub async fn try_run<T: Send + 'static>(
+    pub fn try_run<T: Send + 'static>(
         &self,
         job: impl FnOnce() -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        self.submit(self.queue.as_deref(), job).await
+    ) -> impl Future<Output = Result<T>> {
+        self.submit(self.queue.as_deref(), Box::new(|| job().map(Erased::new)))
     }
 
-    async fn submit<T: Send + 'static>(
-        &self,
-        queue: Option<&Queue>,
-        job: impl FnOnce() -> Result<T> + Send + 'static,
-    ) -> Result<T> {
+    async fn submit<T: 'static>(&self, queue: Option<&Queue>, job: Job) -> Result<T> {
+        self.execute(queue, job).await.map(Erased::restore)
+    }
+
+    async fn execute(&self, queue: Option<&Queue>, job: Job) -> Result<Erased> {
         let (counts, waits_for_disk) = (self.counts.clone(), self.waits_for_disk);
         let threads = self.threads.clone();
         let start = move |worker: OwnedSemaphorePermit| {
@@ -230,7 +233,7 @@ impl Pool {
         };
         let running = match self.workers.clone().try_acquire_owned() {
             Ok(idle) => start(idle),
-            Err(_) => self.wait_to_start(queue, Box::new(start)).await?,
+            Err(_) => self.wait_to_start(queue, start).await?,
         };
         let outcome = running.await.map_err(|_| stopping())?;
         outcome.unwrap_or_else(|_| Err(ErrorKind::Internal.because("a job panicked: see the log")))
@@ -241,7 +244,7 @@ impl Pool {
     async fn wait_to_start<T: Send + 'static>(
         &self,
         queue: Option<&Queue>,
-        start: Box<dyn FnOnce(OwnedSemaphorePermit) -> Running<T> + Send>,
+        start: impl FnOnce(OwnedSemaphorePermit) -> Running<T> + Send + 'static,
     ) -> Result<Running<T>> {
         let _place = queue.map(Queue::enter).transpose().inspect_err(|_| {
             self.counts.rejected.fetch_add(1, Relaxed);
