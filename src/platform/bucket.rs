@@ -1,7 +1,6 @@
 //! Where a bucket of an S3 service is. `s3.rs` reaches it.
 
-#![cfg_attr(madsim, expect(dead_code, reason = "a simulated node has no way to S3"))]
-
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct BucketAddress {
     pub bucket: String,
     pub region: String,
@@ -13,6 +12,7 @@ pub(crate) struct BucketAddress {
     pub keys: Option<BucketKeys>,
 }
 
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct BucketKeys {
     pub id: String,
     pub secret: String,

@@ -18,6 +18,7 @@
 //! 3. A sweep first lists the files, and then reads the catalog. Only if no snapshot is in progress
 //!    does it remove those of the listed files that no snapshot has, and no restore needs.
 
+mod buckets;
 mod catalog;
 mod contents;
 mod files;
@@ -29,6 +30,7 @@ mod verification;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use self::buckets::Buckets;
 pub(crate) use self::catalog::{Catalog, Entry, FailedShard, Runner, State};
 pub(crate) use self::contents::{Backup, Contents, StoredShard, Tally};
 pub(crate) use self::files::StoredFile;
@@ -46,6 +48,7 @@ pub(crate) struct Repositories {
     files: Folder,
     allowed_paths: Vec<PathBuf>,
     s3_clients: BTreeMap<String, S3Client>,
+    buckets: Buckets,
     pool: Pool,
 }
 
@@ -61,7 +64,7 @@ impl Repositories {
     pub fn new(settings: &NodeSettings, files: Folder, pool: Pool) -> Repositories {
         let (allowed_paths, s3_clients) =
             (settings.repository_paths.clone(), settings.s3_clients.clone());
-        Repositories { files, allowed_paths, s3_clients, pool }
+        Repositories { files, allowed_paths, s3_clients, buckets: Buckets::new(), pool }
     }
 
     /// Touches nothing yet.

@@ -57,7 +57,7 @@ impl Store {
                 client.check_overrides(name, overrides)?;
                 overrides.iter().try_for_each(|(name, text)| client.set(name, text))?;
                 let address = client.address_of(name, bucket)?;
-                Ok(Store::Bucket(node.pool.run(|| Bucket::open(address)).await?, base_path.clone()))
+                Ok(Store::Bucket(node.buckets.open(address, &node.pool).await?, base_path.clone()))
             }
         }
     }
