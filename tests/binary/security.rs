@@ -52,6 +52,13 @@ fn a_password_counts_until_it_changes_and_is_never_shown() {
     ada.refused(401, "GET /mine/_doc/1", NONE);
     let ada = ada.user("ada", "second-password");
     ada.refused(403, "POST /_security/user/elastic/_password", json!({"password": "my-password"}));
+    for (line, body) in [
+        ("POST /_security/user/ada/_password", json!({"password": 271828182})),
+        ("PUT /_security/user/ada", json!({"password": 271828182, "roles": []})),
+    ] {
+        let refusal = admin.refused(400, line, body);
+        assert!(refusal.contains("must be a string") && !refusal.contains("271828"), "{refusal}");
+    }
     admin.ok("PUT /_security/user/ada/_disable", NONE);
     ada.refused(401, "GET /mine/_doc/1", NONE);
     admin.ok("PUT /_security/user/ada", json!({"roles": ["ada"]}));

@@ -1,6 +1,7 @@
 //! `_security/user`.
 
-use serde::Deserialize;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
 
 use super::{WRITE, deleted, ignore_refresh, listing, name_in_path};
@@ -21,11 +22,21 @@ pub(super) fn add_routes(routes: &mut Routes) {
     routes.add(WRITE, &["/_security/user/{name}/_disable"], |call| set_enabled(call, false));
 }
 
+/// Unlike a `String`'s, its refusal does not repeat what was sent.
+struct Password(String);
+
+impl<'de> Deserialize<'de> for Password {
+    fn deserialize<D: Deserializer<'de>>(given: D) -> Result<Password, D::Error> {
+        let text = String::deserialize(given);
+        text.map(Password).map_err(|_| D::Error::custom("[password] must be a string"))
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Body {
     username: Option<String>,
-    password: Option<String>,
+    password: Option<Password>,
     #[serde(deserialize_with = "strings")]
     roles: Vec<String>,
     full_name: Option<String>,
@@ -43,6 +54,7 @@ async fn put(mut call: Call) -> Result<Reply> {
         return Err(Error::validation("[username] differs from the name in the path"));
     }
     let profile = Profile { roles, full_name, email, metadata, enabled: enabled.unwrap_or(true) };
+    let password = password.map(|Password(text)| text);
     let is_new = call.run(PutUser { name, password, profile }).await?;
     Ok(Reply::json(&json!({"created": is_new})))
 }
@@ -74,12 +86,12 @@ async fn delete(mut call: Call) -> Result<Reply> {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct NewPassword {
-    password: String,
+    password: Password,
 }
 
 async fn set_password(mut call: Call) -> Result<Reply> {
     ignore_refresh(&mut call);
-    let NewPassword { password } = call.required_json()?;
+    let NewPassword { password: Password(password) } = call.required_json()?;
     call.run(SetPassword { name: call.path("name").map(str::to_owned), password }).await?;
     Ok(Reply::json(&json!({})))
 }
