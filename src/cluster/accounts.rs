@@ -1,6 +1,6 @@
 //! The master's tasks that change users and API keys. Roles are plain definitions.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -28,8 +28,9 @@ impl ClusterState {
     }
 
     pub fn role(&self, name: &str) -> Option<Arc<Role>> {
+        static BUILT_IN: LazyLock<Arc<Role>> = LazyLock::new(|| Arc::new(Role::superuser()));
         match name {
-            SUPERUSER => Some(Arc::new(Role::superuser())),
+            SUPERUSER => Some(BUILT_IN.clone()),
             _ => self.definitions.get(name).cloned(),
         }
     }

@@ -30,6 +30,13 @@ pub(crate) struct Delegation {
     limits: Vec<Arc<Role>>,
 }
 
+impl Delegation {
+    /// A key without roles of its own is not limited by them.
+    fn layer_of_limits(&self) -> Option<Vec<Arc<Role>>> {
+        (!self.limits.is_empty()).then(|| self.limits.clone())
+    }
+}
+
 /// Whose a task or a scroll is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -77,18 +84,17 @@ impl Principal {
         find: impl Fn(&str) -> Option<Arc<Role>>,
     ) -> Principal {
         let mut layers = vec![delegation.role_names.iter().filter_map(|it| find(it)).collect()];
-        layers.extend(Some(delegation.limits.clone()).filter(|limits| !limits.is_empty()));
+        layers.extend(delegation.layer_of_limits());
         let user = delegation.user.clone();
         Principal { user, profile: Profile::default(), key: None, delegation, layers }
     }
 
     /// The same user, acting through one of their keys.
     pub fn through(mut self, id: String, key: &ApiKey) -> Principal {
-        let limits = Vec::from_iter(key.role_descriptors.values().cloned());
-        self.layers.push(key.limited_by.values().cloned().collect());
-        self.layers.extend(Some(limits.clone()).filter(|limits| !limits.is_empty()));
         self.delegation.role_names.retain(|name| key.limited_by.contains_key(name));
-        self.delegation.limits = limits;
+        self.delegation.limits = key.role_descriptors.values().cloned().collect();
+        self.layers.push(key.limited_by.values().cloned().collect());
+        self.layers.extend(self.delegation.layer_of_limits());
         Principal { key: Some((id, key.name.clone())), ..self }
     }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::auto_create::AutoCreate;
-use super::definition::{Changes, Defined, Definition, dynamic, list};
+use super::definition::{Changes, Defined, Definition, dynamic, family, list};
 use super::units::{parse_bool, parse_bytes, parse_duration, parse_integer, parse_interval};
 use super::{Block, Blocks, NodeFilters, NodeSettings, RemoteCluster, Texts, Watermarks};
 use crate::error::{Error, Result};
@@ -194,15 +194,13 @@ impl Defined for ClusterSettings {
             settings.remotes.entry(name.to_owned()).or_default().set_seeds(name, &seeds)
         })
         .keeping_arrays(),
-        list("cluster.remote.*.skip_unavailable", |settings, name, flag| {
+        family("cluster.remote.*.skip_unavailable", |settings, name, flag| {
             let remote = settings.remotes.entry(name.to_owned()).or_default();
-            parse_bool(&flag.join(",")).map(|skips| remote.skip_unavailable = skips)
+            parse_bool(flag).map(|skips| remote.skip_unavailable = skips)
         }),
-        list("cluster.remote.*.mode", |_, _, mode| match mode == ["sniff"] {
-            true => Ok(()),
-            false => {
-                Err(Error::unsupported("a mode but [sniff]: a proxy's address works as a seed"))
-            }
+        family("cluster.remote.*.mode", |_, _, mode| match mode {
+            "sniff" => Ok(()),
+            _ => Err(Error::unsupported("a mode but [sniff]: a proxy's address works as a seed")),
         }),
     ];
 

@@ -31,7 +31,9 @@ enum Parser<S> {
     Single(fn(&mut S, &str) -> Result<()>),
     /// Like `Single`, and an array is kept and shown as one.
     Verbatim(fn(&mut S, &str) -> Result<()>),
-    /// Takes the part of the name that `*` stands for, and the values between commas.
+    /// Takes the part of the name that `*` stands for, and the value.
+    Member(fn(&mut S, &str, &str) -> Result<()>),
+    /// Like `Member`, with the values between commas.
     List(fn(&mut S, &str, Vec<String>) -> Result<()>),
     /// Like `List`, and an array is kept and shown as one.
     VerbatimList(fn(&mut S, &str, Vec<String>) -> Result<()>),
@@ -53,6 +55,14 @@ pub(super) const fn dynamic<S>(
     Definition { name, default, dynamic: true, parser: Parser::Single(assign) }
 }
 
+/// Dynamic settings that differ in one part of their name, and are unset by default.
+pub(super) const fn family<S>(
+    name: &'static str,
+    assign: fn(&mut S, &str, &str) -> Result<()>,
+) -> Definition<S> {
+    Definition { name, default: "", dynamic: true, parser: Parser::Member(assign) }
+}
+
 /// A dynamic list, or a family of them, that is empty by default.
 pub(super) const fn list<S>(
     name: &'static str,
@@ -66,7 +76,7 @@ impl<S> Definition<S> {
         match self.parser {
             Parser::Single(assign) => self.parser = Parser::Verbatim(assign),
             Parser::List(assign) => self.parser = Parser::VerbatimList(assign),
-            Parser::Verbatim(_) | Parser::VerbatimList(_) => {}
+            Parser::Verbatim(_) | Parser::Member(_) | Parser::VerbatimList(_) => {}
         }
         self
     }
@@ -106,10 +116,12 @@ pub(super) trait Defined: Sized + 'static {
 
     fn assign(&mut self, name: &str, text: &str) -> Result<()> {
         let definition = Self::definition(name)?;
+        let member = definition.member(name).unwrap_or_default();
         let assigned = match definition.parser {
+            Parser::Member(assign) => assign(self, member, text),
             Parser::Single(assign) | Parser::Verbatim(assign) => assign(self, text),
             Parser::List(assign) | Parser::VerbatimList(assign) => {
-                assign(self, definition.member(name).unwrap_or_default(), texts::to_list(text))
+                assign(self, member, texts::to_list(text))
             }
         };
         assigned.map_err(|problem| invalid_value(name, texts::shown(text), &problem))

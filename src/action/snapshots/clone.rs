@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use super::restore::as_state;
 use super::runs::Run;
-use super::{failure, open, stored};
+use super::{data_streams_of, missing, open, stored};
 use crate::action::{Access, Action, Context};
 use crate::cluster::{IndexExpression, SnapshotMetadata};
-use crate::error::{ErrorKind, Result};
+use crate::error::Result;
 use crate::repository::{Entry, State, Tally};
 
 pub(crate) struct CloneSnapshot {
@@ -29,13 +29,12 @@ impl Action for CloneSnapshot {
         let mut contents = repository.contents(&source.uuid).await?;
         let chosen = self.indices.resolve_with_closed(&as_state(metadata.indices.clone()))?;
         let names = BTreeSet::from_iter(chosen.iter().map(|index| index.name.clone()));
-        let streams = chosen.iter().filter_map(|it| Some(it.backing.as_ref()?.stream.clone()));
         metadata.indices.retain(|index| names.contains(&index.name));
         contents.0.retain(|name, _| names.contains(name));
         contents.0.values_mut().flatten().flatten().for_each(|it| it.added = Tally::default());
 
         let entry = Entry {
-            data_streams: BTreeSet::from_iter(streams).into_iter().collect(),
+            data_streams: data_streams_of(&chosen),
             includes_global_state: source.includes_global_state,
             metadata: source.metadata,
             shards: contents.0.values().map(Vec::len).sum(),
@@ -46,12 +45,7 @@ impl Action for CloneSnapshot {
         let (run, catalog) = Run::begin(context, repository, entry, Default::default()).await?;
         let outcome = match catalog.snapshots.iter().any(|entry| entry.uuid == source.uuid) {
             true => run.repository.put_snapshot(&run.uuid, &contents, &metadata).await,
-            false => Err(failure(
-                ErrorKind::SnapshotMissing,
-                &run.repository,
-                &self.source,
-                "is missing",
-            )),
+            false => Err(missing(&run.repository, &self.source)),
         };
         let state =
             outcome.as_ref().map_or_else(|why| State::Failed(why.to_string()), |()| State::Stored);

@@ -7,7 +7,7 @@ use futures::{StreamExt, stream};
 use serde_json::Value;
 
 use super::runs::{Run, Stage};
-use super::{MASTER_TIMEOUT, failure, open};
+use super::{MASTER_TIMEOUT, data_streams_of, failure, open};
 use crate::action::{Access, Action, Context};
 use crate::cluster::{
     GlobalState, IndexExpression, IndexRecord, IndexState, SnapshotMetadata, TASK_RESULTS,
@@ -52,10 +52,9 @@ impl Action for CreateSnapshot {
         let mut indices = self.indices.resolve_with_closed(&state)?;
         // Its tasks would mean nothing to another cluster, which has one of its own.
         indices.retain(|index| *index.name != *TASK_RESULTS);
-        let streams = indices.iter().filter_map(|it| Some(it.backing.as_ref()?.stream.clone()));
         let entry = Entry {
             indices: indices.iter().map(|index| index.name.clone()).collect(),
-            data_streams: BTreeSet::from_iter(streams).into_iter().collect(),
+            data_streams: data_streams_of(&indices),
             includes_global_state: self.includes_global_state,
             metadata: self.metadata.clone(),
             shards: indices.iter().map(|index| index.shards.len()).sum(),

@@ -14,6 +14,8 @@ mod restore;
 mod runs;
 mod shards;
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use self::clone::CloneSnapshot;
@@ -25,7 +27,7 @@ pub(crate) use self::restore::{RestoreSnapshot, Restored};
 pub(super) use self::runs::Snapshots;
 pub(crate) use self::runs::{Progress, Stage};
 use super::Context;
-use crate::cluster::{ClusterState, Kind};
+use crate::cluster::{ClusterState, IndexState, Kind};
 use crate::error::{Error, ErrorKind, Result};
 use crate::repository::{Catalog, Entry, Repository, State};
 use crate::wildcard;
@@ -86,8 +88,8 @@ fn matching<'a>(
 }
 
 fn named<'a>(catalog: &'a Catalog, repository: &Repository, name: &str) -> Result<&'a Entry> {
-    let missing = || failure(ErrorKind::SnapshotMissing, repository, name, "is missing");
-    catalog.snapshots.iter().find(|entry| entry.name == name).ok_or_else(missing)
+    let entry = catalog.snapshots.iter().find(|entry| entry.name == name);
+    entry.ok_or_else(|| missing(repository, name))
 }
 
 /// One that can be read.
@@ -99,6 +101,15 @@ fn stored<'a>(catalog: &'a Catalog, repository: &Repository, name: &str) -> Resu
         State::Failed(reason) => format!("has failed: {reason}"),
     };
     Err(failure(ErrorKind::SnapshotRestore, repository, name, &why))
+}
+
+fn data_streams_of(indices: &[Arc<IndexState>]) -> Vec<Arc<str>> {
+    let streams = indices.iter().filter_map(|index| Some(index.backing.as_ref()?.stream.clone()));
+    BTreeSet::from_iter(streams).into_iter().collect()
+}
+
+fn missing(repository: &Repository, snapshot: &str) -> Error {
+    failure(ErrorKind::SnapshotMissing, repository, snapshot, "is missing")
 }
 
 fn failure(kind: ErrorKind, repository: &Repository, snapshot: &str, predicate: &str) -> Error {

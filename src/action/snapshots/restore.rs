@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{failure, open, stored};
+use super::{failure, missing, open, stored};
 use crate::action::indices::ChangeTimeouts;
 use crate::action::{Access, Action, Claim, Context, Guard, copies};
 use crate::cluster::{
@@ -137,12 +137,7 @@ impl RestoreSnapshot {
         loop {
             let sweeps = context.cluster.latest_state(self.timeouts.master).await?.sweeps;
             if repository.catalog().await?.snapshots.iter().all(|entry| entry.uuid != uuid) {
-                return Err(failure(
-                    ErrorKind::SnapshotMissing,
-                    repository,
-                    &self.snapshot,
-                    "is missing",
-                ));
+                return Err(missing(repository, &self.snapshot));
             }
             let task = Restore { sweeps, indices: indices.to_vec(), global: global.clone() };
             match self.timeouts.submit(context, task).await {
